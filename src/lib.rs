@@ -1,0 +1,5 @@
+//! Offline PostgreSQL WAL forensics and slot-rewind planning.
+
+mod pg;
+
+pub use pg::{Lsn, ParseLsnError, Xid};

@@ -1,0 +1,3 @@
+//! The `walscan` command.
+
+fn main() {}

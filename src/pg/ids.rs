@@ -1,0 +1,92 @@
+//! Identifiers of objects, files, rows, timelines and clusters.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+macro_rules! identifier {
+    ($(#[$doc:meta])* $name:ident($integer:ty)) => {
+        $(#[$doc])*
+        #[derive(
+            Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+        )]
+        pub(crate) struct $name(pub(crate) $integer);
+
+        impl fmt::Display for $name {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    };
+}
+
+identifier! {
+    /// An object id. Relation file numbers come from the same counter and share the type.
+    Oid(u32)
+}
+
+identifier! {
+    /// One line of a cluster's history. Every promotion starts a new one.
+    TimelineId(u32)
+}
+
+identifier! {
+    /// The number that `initdb` gives a cluster, and that its standbys share.
+    SystemId(u64)
+}
+
+identifier! {
+    /// A page's position in its relation fork.
+    BlockNumber(u32)
+}
+
+impl Oid {
+    pub(crate) const INVALID: Self = Self(0);
+    pub(crate) const DEFAULT_TABLESPACE: Self = Self(1663);
+    pub(crate) const GLOBAL_TABLESPACE: Self = Self(1664);
+    const FIRST_NORMAL: u32 = 16384;
+
+    pub(crate) fn is_valid(self) -> bool {
+        self != Self::INVALID
+    }
+
+    /// Whether `initdb` assigned this id, rather than a user's command.
+    pub(crate) fn is_builtin(self) -> bool {
+        self.0 < Self::FIRST_NORMAL
+    }
+}
+
+/// The file that holds a relation (`RelFileLocator`). Shared catalogs have database 0.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub(crate) struct FileNode {
+    pub(crate) tablespace: Oid,
+    pub(crate) database: Oid,
+    pub(crate) number: Oid,
+}
+
+impl fmt::Display for FileNode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}/{}", self.tablespace, self.database, self.number)
+    }
+}
+
+/// Which of a relation's files a page belongs to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Fork(pub(crate) u8);
+
+impl Fork {
+    pub(crate) const MAIN: Self = Self(0);
+}
+
+/// A row version's place in its file: the page, and the line pointer counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Tid {
+    pub(crate) block: BlockNumber,
+    pub(crate) offset: u16,
+}
+
+impl fmt::Display for Tid {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "({},{})", self.block, self.offset)
+    }
+}

@@ -1,0 +1,133 @@
+//! The one table of what differs between PostgreSQL majors.
+
+use std::fmt;
+
+use serde::Serialize;
+
+/// A major version, such as 17.
+pub(crate) type Major = u8;
+
+/// What a parser needs to know about the major that wrote its input.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct Layout {
+    pub(crate) major: Major,
+    pub(crate) page_magic: u16,
+    pub(crate) image_flags: ImageFlags,
+    pub(crate) prune_format: PruneFormat,
+    /// The size of `xl_xact_stats_item`; 0 where commits carry none.
+    pub(crate) stats_item_len: usize,
+    /// Whether checkpoints and end-of-recovery records state `wal_level`.
+    pub(crate) checkpoint_has_wal_level: bool,
+}
+
+/// The bits of `bimg_info` that moved in 15. A method that a major lacks is 0.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct ImageFlags {
+    pub(crate) apply: u8,
+    pub(crate) pglz: u8,
+    pub(crate) lz4: u8,
+    pub(crate) zstd: u8,
+}
+
+/// How pruning, vacuuming and freezing are logged.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PruneFormat {
+    /// CLEAN and FREEZE_PAGE.
+    Clean,
+    /// PRUNE, VACUUM, and FREEZE_PAGE with an entry per tuple.
+    PruneAndVacuum,
+    /// The same, but FREEZE_PAGE groups tuples into plans.
+    FreezePlans,
+    /// One record that does all three.
+    Combined,
+}
+
+// Each major is written as its differences from the one before.
+const V13: Layout = Layout {
+    major: 13,
+    page_magic: 0xD106,
+    image_flags: ImageFlags { apply: 0x04, pglz: 0x02, lz4: 0, zstd: 0 },
+    prune_format: PruneFormat::Clean,
+    stats_item_len: 0,
+    checkpoint_has_wal_level: false,
+};
+
+const V14: Layout =
+    Layout { major: 14, page_magic: 0xD10D, prune_format: PruneFormat::PruneAndVacuum, ..V13 };
+
+const V15: Layout = Layout {
+    major: 15,
+    page_magic: 0xD110,
+    image_flags: ImageFlags { apply: 0x02, pglz: 0x04, lz4: 0x08, zstd: 0x10 },
+    stats_item_len: 12,
+    ..V14
+};
+
+const V16: Layout =
+    Layout { major: 16, page_magic: 0xD113, prune_format: PruneFormat::FreezePlans, ..V15 };
+
+const V17: Layout = Layout {
+    major: 17,
+    page_magic: 0xD116,
+    prune_format: PruneFormat::Combined,
+    checkpoint_has_wal_level: true,
+    ..V16
+};
+
+const V18: Layout = Layout { major: 18, page_magic: 0xD118, stats_item_len: 16, ..V17 };
+
+static LAYOUTS: [Layout; 6] = [V13, V14, V15, V16, V17, V18];
+
+impl Layout {
+    pub(crate) fn for_magic(page_magic: u16) -> Option<&'static Self> {
+        LAYOUTS.iter().find(|layout| layout.page_magic == page_magic)
+    }
+
+    pub(crate) fn for_major(major: Major) -> Option<&'static Self> {
+        LAYOUTS.iter().find(|layout| layout.major == major)
+    }
+
+    /// Names the product behind a page magic that has no layout here.
+    pub(crate) fn unsupported_product(page_magic: u16) -> Option<&'static str> {
+        Some(match page_magic {
+            0xD07E => "PostgreSQL 9.4 or Greenplum 6",
+            0xD087 => "PostgreSQL 9.5",
+            0xD093 => "PostgreSQL 9.6",
+            0xD097 => "PostgreSQL 10",
+            0xD098 => "PostgreSQL 11",
+            0xD101 => "PostgreSQL 12 or Greenplum 7",
+            0xD119..=0xD122 => "PostgreSQL 19",
+            _ => return None,
+        })
+    }
+}
+
+/// The `wal_level` setting.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum WalLevel {
+    Minimal,
+    Replica,
+    Logical,
+}
+
+impl WalLevel {
+    pub(crate) fn from_code(code: u32) -> Result<Self, super::Malformed> {
+        match code {
+            0 => Ok(Self::Minimal),
+            1 => Ok(Self::Replica),
+            2 => Ok(Self::Logical),
+            _ => Err(super::Malformed("wal_level has an unknown value")),
+        }
+    }
+}
+
+impl fmt::Display for WalLevel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Minimal => "minimal",
+            Self::Replica => "replica",
+            Self::Logical => "logical",
+        })
+    }
+}

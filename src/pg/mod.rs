@@ -1,0 +1,19 @@
+//! PostgreSQL's vocabulary: positions, identifiers, checksums and what differs between majors.
+
+pub(crate) mod crc32c;
+mod fields;
+mod ids;
+mod layout;
+mod lsn;
+mod timestamp;
+mod xid;
+
+pub(crate) use fields::{Fields, Malformed};
+pub(crate) use ids::{BlockNumber, FileNode, Fork, Oid, SystemId, Tid, TimelineId};
+pub(crate) use layout::{ImageFlags, Layout, Major, PruneFormat, WalLevel};
+pub use lsn::{Lsn, ParseLsnError};
+pub(crate) use timestamp::Timestamp;
+pub use xid::Xid;
+
+/// The size of both WAL pages and relation pages in a stock build.
+pub(crate) const PAGE_SIZE: usize = 8192;
