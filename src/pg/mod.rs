@@ -5,6 +5,7 @@ mod fields;
 mod ids;
 mod layout;
 mod lsn;
+pub(crate) mod page;
 mod timestamp;
 mod xid;
 
