@@ -6,7 +6,11 @@ mod ids;
 mod layout;
 mod lsn;
 pub(crate) mod page;
+pub(crate) mod pglz;
+pub(crate) mod quote;
 mod timestamp;
+pub(crate) mod tuple;
+pub(crate) mod varlena;
 mod xid;
 
 pub(crate) use fields::{Fields, Malformed};
