@@ -1,5 +1,6 @@
 //! Offline PostgreSQL WAL forensics and slot-rewind planning.
 
 mod pg;
+mod wal;
 
 pub use pg::{Lsn, ParseLsnError, Xid};
