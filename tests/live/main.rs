@@ -1,0 +1,8 @@
+//! Tests against real servers of every supported major, found in `$WALSCAN_PG_ROOT/<major>/bin`.
+//!
+//! Run them with `cargo test --test live`.
+
+#[path = "../support/mod.rs"]
+pub mod support;
+
+mod harness;

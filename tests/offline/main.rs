@@ -1,0 +1,4 @@
+//! Tests that need no PostgreSQL: they run the binary on the committed fixtures.
+
+#[path = "../support/mod.rs"]
+pub mod support;

@@ -1,0 +1,76 @@
+//! One major's PostgreSQL programs, and the account that runs them.
+
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+use std::{env, fs};
+
+use super::files::{cached, stdout_of};
+
+/// The user and group to switch to. PostgreSQL refuses to run as root.
+static SERVER_ACCOUNT: LazyLock<Option<(u32, u32)>> = LazyLock::new(|| {
+    let id = |flag| stdout_of(Command::new("id").args([flag, "postgres"])).trim().parse().unwrap();
+    rustix::process::geteuid().is_root().then(|| (id("-u"), id("-g")))
+});
+
+/// The programs in `$WALSCAN_PG_ROOT/<major>/bin`.
+#[derive(Clone, Debug)]
+pub struct Install {
+    major: u8,
+    bin: PathBuf,
+}
+
+impl Install {
+    /// Finds a major's programs. A missing one fails the test.
+    pub fn of(major: u8) -> Self {
+        let root = env::var_os("WALSCAN_PG_ROOT").unwrap_or_else(|| "/usr/lib/postgresql".into());
+        let bin = Path::new(&root).join(major.to_string()).join("bin");
+        assert!(
+            bin.join("postgres").exists(),
+            "no PostgreSQL {major} in {}: set WALSCAN_PG_ROOT to a folder that holds {major}/bin",
+            bin.display()
+        );
+        Self { major, bin }
+    }
+
+    /// The major version.
+    pub fn major(&self) -> u8 {
+        self.major
+    }
+
+    /// One of PostgreSQL's programs, to be run by the server's account in an empty environment.
+    pub fn command(&self, program: &str) -> Command {
+        let mut command = Command::new(self.bin.join(program));
+        command.env_clear().envs([("PATH", "/usr/bin:/bin"), ("TZ", "UTC"), ("LC_ALL", "C")]);
+        command.current_dir("/").stdin(Stdio::null());
+        if let Some((user, group)) = *SERVER_ACCOUNT {
+            command.uid(user).gid(group);
+        }
+        command
+    }
+
+    /// Lets the server's account write to `path`.
+    pub fn hand_over(path: &Path) {
+        if let Some((user, group)) = *SERVER_ACCOUNT {
+            std::os::unix::fs::chown(path, Some(user), Some(group)).unwrap();
+        }
+    }
+
+    /// A data directory to copy. `initdb` runs once for each installation and set of arguments.
+    pub(super) fn template(&self, initdb_args: &[&str]) -> PathBuf {
+        let built = fs::metadata(self.bin.join("postgres")).unwrap().modified().unwrap();
+        let mut key = flate2::Crc::new();
+        key.update(format!("{:?} {built:?} {initdb_args:?}", self.bin).as_bytes());
+        let owner = rustix::process::geteuid().as_raw();
+        let name = format!("walscan-templates-{owner}/{}-{:08x}", self.major, key.sum());
+        cached(env::temp_dir().join(name), |data| {
+            Self::hand_over(data);
+            let mut initdb = self.command("initdb");
+            initdb.args(["--no-sync", "--auth=trust", "--username=postgres", "--no-locale"]);
+            stdout_of(
+                initdb.args(["--encoding=UTF8", "--wal-segsize=1"]).args(initdb_args).arg(data),
+            );
+        })
+    }
+}

@@ -1,0 +1,42 @@
+//! What the tests, the fixture maker and the benchmarks share: scratch PostgreSQL servers, the
+//! walscan binary and the committed fixtures.
+//!
+//! Everything here panics on failure, with the cause, because its callers are tests.
+
+mod files;
+mod fixture;
+mod install;
+mod server;
+mod session;
+mod walscan;
+
+pub use files::{copy_tree, files_in, scratch_dir};
+pub use fixture::{Fixture, fixtures_dir};
+pub use install::Install;
+pub use server::Server;
+pub use session::{Rows, Session, SqlError};
+pub use walscan::{Outcome, Walscan, walscan};
+
+/// The major versions of PostgreSQL that walscan reads.
+pub const MAJORS: [u8; 6] = [13, 14, 15, 16, 17, 18];
+
+/// The majors to test: all of them, unless `WALSCAN_MAJORS` has a list such as `13,18`.
+pub fn majors() -> Vec<u8> {
+    let Ok(list) = std::env::var("WALSCAN_MAJORS") else { return MAJORS.to_vec() };
+    list.split(',')
+        .map(|major| major.parse().expect("WALSCAN_MAJORS is a list like 13,18"))
+        .collect()
+}
+
+/// Runs `test` for each of [`majors`], on a thread whose name puts the major in a panic's message.
+/// One major's failure does not hide the others'.
+pub fn for_each_major(test: impl Fn(u8) + Sync) {
+    let fails = |&major: &u8| {
+        std::thread::scope(|scope| {
+            let thread = std::thread::Builder::new().name(format!("PostgreSQL {major}"));
+            thread.spawn_scoped(scope, || test(major)).unwrap().join().is_err()
+        })
+    };
+    let failed: Vec<u8> = majors().into_iter().filter(fails).collect();
+    assert!(failed.is_empty(), "failed on PostgreSQL {failed:?}");
+}

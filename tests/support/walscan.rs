@@ -1,0 +1,104 @@
+//! Running the walscan binary as a user would.
+
+use std::ffi::OsStr;
+use std::fmt;
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+/// Starts a command line from words separated by spaces. Add paths, and words that contain a
+/// space, with [`Walscan::arg`].
+pub fn walscan(words: &str) -> Walscan {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_walscan"));
+    command.env("TZ", "UTC").env_remove("PGDATA").stdin(Stdio::null());
+    Walscan(command).words(words)
+}
+
+/// A walscan command line.
+pub struct Walscan(pub Command);
+
+impl Walscan {
+    /// Adds one argument.
+    pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
+        self.0.arg(arg);
+        self
+    }
+
+    /// Adds arguments separated by spaces.
+    pub fn words(mut self, words: &str) -> Self {
+        self.0.args(words.split_whitespace());
+        self
+    }
+
+    /// Sets an environment variable.
+    pub fn env(mut self, name: &str, value: &str) -> Self {
+        self.0.env(name, value);
+        self
+    }
+
+    /// Runs it to its end. A panic or a signal fails the test.
+    #[track_caller]
+    pub fn run(mut self) -> Outcome {
+        let output = self.0.output().unwrap();
+        let args: Vec<_> = self.0.get_args().map(OsStr::to_string_lossy).collect();
+        let outcome = Outcome {
+            command_line: format!("walscan {}", args.join(" ")),
+            status: output.status.code().unwrap_or(-1),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        };
+        assert!((0..=3).contains(&outcome.status), "walscan crashed\n{outcome}");
+        outcome
+    }
+}
+
+/// What a run of walscan did. It prints as a transcript, for the message of a failed assertion.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    command_line: String,
+    /// The exit status.
+    pub status: i32,
+    /// The standard output.
+    pub stdout: String,
+    /// The standard error.
+    pub stderr: String,
+}
+
+impl Outcome {
+    /// Asserts the exit status.
+    #[track_caller]
+    pub fn exits(self, status: i32) -> Self {
+        assert!(self.status == status, "expected exit status {status}\n{self}");
+        self
+    }
+
+    /// Asserts that walscan could not run, and that its error has each of `phrases`.
+    #[track_caller]
+    pub fn refuses(self, phrases: &[&str]) -> Self {
+        for phrase in phrases {
+            assert!(self.stderr.contains(phrase), "expected {phrase:?} in the error\n{self}");
+        }
+        self.exits(2)
+    }
+
+    /// The output as one JSON document.
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{self}"))
+    }
+
+    /// The output as JSON Lines.
+    #[track_caller]
+    pub fn json_lines(&self) -> Vec<Value> {
+        let parse =
+            |line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {line}"));
+        self.stdout.lines().map(parse).collect()
+    }
+}
+
+impl fmt::Display for Outcome {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { command_line, status, stdout, stderr } = self;
+        write!(f, "$ {command_line}\n{stdout:.6000}{stderr:.2000}[exit status {status}]")
+    }
+}
