@@ -18,6 +18,9 @@ pub(crate) struct Layout {
     pub(crate) stats_item_len: usize,
     /// Whether checkpoints and end-of-recovery records state `wal_level`.
     pub(crate) checkpoint_has_wal_level: bool,
+    /// Whether CREATE DATABASE has a WAL_LOG strategy, which renumbered the Database records.
+    pub(crate) has_database_strategies: bool,
+    pub(crate) inplace_has_invalidations: bool,
 }
 
 /// The bits of `bimg_info` that moved in 15. A method that a major lacks is 0.
@@ -50,6 +53,8 @@ const V13: Layout = Layout {
     prune_format: PruneFormat::Clean,
     stats_item_len: 0,
     checkpoint_has_wal_level: false,
+    has_database_strategies: false,
+    inplace_has_invalidations: false,
 };
 
 const V14: Layout =
@@ -60,6 +65,7 @@ const V15: Layout = Layout {
     page_magic: 0xD110,
     image_flags: ImageFlags { apply: 0x02, pglz: 0x04, lz4: 0x08, zstd: 0x10 },
     stats_item_len: 12,
+    has_database_strategies: true,
     ..V14
 };
 
@@ -74,7 +80,13 @@ const V17: Layout = Layout {
     ..V16
 };
 
-const V18: Layout = Layout { major: 18, page_magic: 0xD118, stats_item_len: 16, ..V17 };
+const V18: Layout = Layout {
+    major: 18,
+    page_magic: 0xD118,
+    stats_item_len: 16,
+    inplace_has_invalidations: true,
+    ..V17
+};
 
 static LAYOUTS: [Layout; 6] = [V13, V14, V15, V16, V17, V18];
 
