@@ -1,5 +1,6 @@
 //! Offline PostgreSQL WAL forensics and slot-rewind planning.
 
+mod cluster;
 mod pg;
 mod rmgr;
 mod wal;

@@ -21,6 +21,12 @@ pub(crate) struct Layout {
     /// Whether CREATE DATABASE has a WAL_LOG strategy, which renumbered the Database records.
     pub(crate) has_database_strategies: bool,
     pub(crate) inplace_has_invalidations: bool,
+    /// `CATALOG_VERSION_NO`, which tells the major of a data directory that lacks `PG_VERSION`.
+    pub(crate) catalog_version: u32,
+    pub(crate) control_file: ControlFormat,
+    /// How many entries a relation map has room for.
+    pub(crate) relation_map_capacity: usize,
+    pub(crate) slot_file: SlotFormat,
 }
 
 /// The bits of `bimg_info` that moved in 15. A method that a major lacks is 0.
@@ -45,6 +51,31 @@ pub(crate) enum PruneFormat {
     Combined,
 }
 
+/// What varies in `global/pg_control`.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct ControlFormat {
+    pub(crate) version: u32,
+    pub(crate) crc_offset: usize,
+}
+
+/// What varies in a replication slot's state file.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct SlotFormat {
+    pub(crate) version: u32,
+    pub(crate) invalidations: SlotInvalidations,
+    pub(crate) has_two_phase: bool,
+    pub(crate) has_failover: bool,
+}
+
+/// How a slot records that it was invalidated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum SlotInvalidations {
+    /// The LSN that it had reached. The only cause is lost WAL.
+    Position,
+    Numbered,
+    Bits,
+}
+
 // Each major is written as its differences from the one before.
 const V13: Layout = Layout {
     major: 13,
@@ -55,10 +86,25 @@ const V13: Layout = Layout {
     checkpoint_has_wal_level: false,
     has_database_strategies: false,
     inplace_has_invalidations: false,
+    catalog_version: 202007201,
+    control_file: ControlFormat { version: 1300, crc_offset: 288 },
+    relation_map_capacity: 62,
+    slot_file: SlotFormat {
+        version: 2,
+        invalidations: SlotInvalidations::Position,
+        has_two_phase: false,
+        has_failover: false,
+    },
 };
 
-const V14: Layout =
-    Layout { major: 14, page_magic: 0xD10D, prune_format: PruneFormat::PruneAndVacuum, ..V13 };
+const V14: Layout = Layout {
+    major: 14,
+    page_magic: 0xD10D,
+    prune_format: PruneFormat::PruneAndVacuum,
+    catalog_version: 202107181,
+    slot_file: SlotFormat { has_two_phase: true, ..V13.slot_file },
+    ..V13
+};
 
 const V15: Layout = Layout {
     major: 15,
@@ -66,17 +112,32 @@ const V15: Layout = Layout {
     image_flags: ImageFlags { apply: 0x02, pglz: 0x04, lz4: 0x08, zstd: 0x10 },
     stats_item_len: 12,
     has_database_strategies: true,
+    catalog_version: 202209061,
     ..V14
 };
 
-const V16: Layout =
-    Layout { major: 16, page_magic: 0xD113, prune_format: PruneFormat::FreezePlans, ..V15 };
+const V16: Layout = Layout {
+    major: 16,
+    page_magic: 0xD113,
+    prune_format: PruneFormat::FreezePlans,
+    catalog_version: 202307071,
+    relation_map_capacity: 64,
+    slot_file: SlotFormat {
+        version: 3,
+        invalidations: SlotInvalidations::Numbered,
+        ..V15.slot_file
+    },
+    ..V15
+};
 
 const V17: Layout = Layout {
     major: 17,
     page_magic: 0xD116,
     prune_format: PruneFormat::Combined,
     checkpoint_has_wal_level: true,
+    catalog_version: 202406281,
+    control_file: ControlFormat { version: 1700, crc_offset: 288 },
+    slot_file: SlotFormat { version: 5, has_failover: true, ..V16.slot_file },
     ..V16
 };
 
@@ -85,6 +146,9 @@ const V18: Layout = Layout {
     page_magic: 0xD118,
     stats_item_len: 16,
     inplace_has_invalidations: true,
+    catalog_version: 202506291,
+    control_file: ControlFormat { version: 1800, crc_offset: 292 },
+    slot_file: SlotFormat { invalidations: SlotInvalidations::Bits, ..V17.slot_file },
     ..V17
 };
 
@@ -97,6 +161,10 @@ impl Layout {
 
     pub(crate) fn for_major(major: Major) -> Option<&'static Self> {
         LAYOUTS.iter().find(|layout| layout.major == major)
+    }
+
+    pub(crate) fn for_catalog_version(catalog_version: u32) -> Option<&'static Self> {
+        LAYOUTS.iter().find(|layout| layout.catalog_version == catalog_version)
     }
 
     /// Names the product behind a page magic that has no layout here.

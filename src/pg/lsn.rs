@@ -26,6 +26,11 @@ impl Lsn {
     /// After every record.
     pub(crate) const MAX: Self = Self(u64::MAX);
 
+    /// `None` for the 0/0 that PostgreSQL stores where there is no position.
+    pub(crate) fn if_valid(self) -> Option<Self> {
+        (self != Self::MIN).then_some(self)
+    }
+
     /// The bytes of WAL since `earlier`, or 0 if it is not earlier.
     pub(crate) fn bytes_since(self, earlier: Self) -> u64 {
         self.0.saturating_sub(earlier.0)

@@ -6,6 +6,7 @@ mod ids;
 mod layout;
 mod lsn;
 pub(crate) mod page;
+pub(crate) mod page_checksum;
 pub(crate) mod pglz;
 pub(crate) mod quote;
 mod timestamp;
@@ -15,7 +16,7 @@ mod xid;
 
 pub(crate) use fields::{Fields, Malformed};
 pub(crate) use ids::{BlockNumber, FileNode, Fork, Oid, SystemId, Tid, TimelineId};
-pub(crate) use layout::{ImageFlags, Layout, Major, PruneFormat, WalLevel};
+pub(crate) use layout::{ImageFlags, Layout, Major, PruneFormat, SlotInvalidations, WalLevel};
 pub use lsn::{Lsn, ParseLsnError};
 pub(crate) use timestamp::Timestamp;
 pub use xid::Xid;

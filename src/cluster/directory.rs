@@ -1,0 +1,138 @@
+//! A data directory: what state it is in, and where its databases are.
+
+use std::path::{Path, PathBuf};
+
+use super::{ControlFile, Error, State, files, postmaster};
+use crate::pg::{FileNode, Lsn, Malformed, Oid};
+
+/// A data directory or base backup, as it was when opened.
+#[derive(Clone, Debug)]
+pub(crate) struct DataDirectory {
+    path: PathBuf,
+    control: ControlFile,
+    backup_start: Option<Lsn>,
+    is_running: bool,
+    has_recovery_signal: bool,
+}
+
+/// The folder that holds one database's files in one tablespace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct DatabaseFolder {
+    pub(crate) database: Oid,
+    pub(crate) tablespace: Oid,
+}
+
+impl DatabaseFolder {
+    /// The folder of the catalogs that all databases share.
+    pub(crate) const GLOBAL: Self =
+        Self { database: Oid::INVALID, tablespace: Oid::GLOBAL_TABLESPACE };
+
+    pub(crate) fn file(self, number: Oid) -> FileNode {
+        FileNode { tablespace: self.tablespace, database: self.database, number }
+    }
+}
+
+impl DataDirectory {
+    pub(crate) fn open(path: &Path) -> Result<Self, Error> {
+        std::fs::metadata(path).map_err(Error::reading(path))?;
+        let major = files::read_text(&path.join("PG_VERSION"))?;
+        let control_path = path.join("global/pg_control");
+        let control = files::parse_settled(&control_path, |bytes| {
+            ControlFile::parse(bytes, major.as_deref().map(str::trim), &control_path)
+        })?;
+        Ok(Self {
+            path: path.to_owned(),
+            control: control.ok_or_else(|| Error::NotADataDirectory(path.to_owned()))?,
+            backup_start: read_backup_start(&path.join("backup_label"))?,
+            is_running: postmaster::is_running(path)?,
+            has_recovery_signal: files::exists(&path.join("standby.signal"))?
+                || files::exists(&path.join("recovery.signal"))?,
+        })
+    }
+
+    pub(crate) fn path(&self) -> &Path {
+        &self.path
+    }
+
+    pub(crate) fn control(&self) -> &ControlFile {
+        &self.control
+    }
+
+    /// The files show every change before this LSN, and any part of those after it.
+    ///
+    /// A backup copies the control file last, so its label may name an earlier checkpoint. An
+    /// exclusive backup also leaves a label in a live directory, where it is just as true.
+    pub(crate) fn replay_start(&self) -> Lsn {
+        self.backup_start.map_or(self.control.redo, |start| start.min(self.control.redo))
+    }
+
+    pub(crate) fn is_base_backup(&self) -> bool {
+        self.backup_start.is_some()
+    }
+
+    /// Whether the server replays WAL from elsewhere, or will when it is next started.
+    pub(crate) fn is_standby(&self) -> bool {
+        self.has_recovery_signal
+            || matches!(self.control.state, State::ShutDownInRecovery | State::InArchiveRecovery)
+    }
+
+    /// Whether the files show all of the WAL, and nothing is changing them.
+    ///
+    /// A stopped standby does not count: it flushes its pages only at a primary's checkpoint.
+    pub(crate) fn is_cleanly_stopped(&self) -> bool {
+        self.control.state == State::ShutDown && !self.is_running && !self.is_base_backup()
+    }
+
+    /// Whether the process that `postmaster.pid` names exists. A server in another container
+    /// cannot be seen, so only [`Self::is_cleanly_stopped`] proves that the files are at rest.
+    pub(crate) fn is_running(&self) -> bool {
+        self.is_running
+    }
+
+    /// Each database's own folder, the one with its catalogs, in OID order.
+    pub(crate) fn databases(&self) -> Result<Vec<DatabaseFolder>, Error> {
+        let mut tablespaces = numbered_entries(&self.path.join("pg_tblspc"))?;
+        tablespaces.push(Oid::DEFAULT_TABLESPACE);
+        let mut folders = Vec::new();
+        for tablespace in tablespaces {
+            for database in numbered_entries(&self.tablespace_path(tablespace))? {
+                let folder = DatabaseFolder { database, tablespace };
+                if files::exists(&self.relation_map_path(folder))? {
+                    folders.push(folder);
+                }
+            }
+        }
+        folders.sort();
+        Ok(folders)
+    }
+
+    pub(super) fn folder_path(&self, folder: DatabaseFolder) -> PathBuf {
+        match folder.tablespace {
+            Oid::GLOBAL_TABLESPACE => self.path.join("global"),
+            other => self.tablespace_path(other).join(folder.database.to_string()),
+        }
+    }
+
+    fn tablespace_path(&self, tablespace: Oid) -> PathBuf {
+        let ControlFile { layout, catalog_version, .. } = self.control;
+        self.path.join(match tablespace {
+            Oid::DEFAULT_TABLESPACE => "base".to_owned(),
+            other => format!("pg_tblspc/{other}/PG_{}_{catalog_version}", layout.major),
+        })
+    }
+}
+
+fn numbered_entries(folder: &Path) -> Result<Vec<Oid>, Error> {
+    let number = |path: &PathBuf| path.file_name()?.to_str()?.parse().ok().map(Oid);
+    Ok(files::list(folder)?.iter().filter_map(number).collect())
+}
+
+/// A label opens with `START WAL LOCATION: 0/2000028 (file 000000010000000000000002)`.
+fn read_backup_start(path: &Path) -> Result<Option<Lsn>, Error> {
+    let Some(label) = files::read_text(path)? else { return Ok(None) };
+    let start = label
+        .strip_prefix("START WAL LOCATION: ")
+        .and_then(|rest| rest.split_once(' ')?.0.parse().ok())
+        .ok_or(Malformed("it does not open with START WAL LOCATION"));
+    start.map(Some).map_err(Error::damaged(path))
+}

@@ -1,0 +1,91 @@
+//! The server's settings that decide whether a slot can exist and keep its WAL.
+
+mod load;
+mod syntax;
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use super::Error;
+use crate::pg::WalLevel;
+
+/// `postgresql.conf` with its includes, then `postgresql.auto.conf`, then the command line.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Settings {
+    /// Each value with the file that set it last.
+    files: HashMap<String, (String, PathBuf)>,
+    command_line: HashMap<String, String>,
+}
+
+impl Settings {
+    /// What the server would get from a plain `pg_ctl start`, which forgets earlier options.
+    pub(crate) fn without_command_line(&self) -> Self {
+        Self { files: self.files.clone(), command_line: HashMap::new() }
+    }
+
+    /// Whether the command line fixes a setting, so that `ALTER SYSTEM` cannot change it.
+    pub(crate) fn is_on_command_line(&self, name: &str) -> bool {
+        self.command_line.contains_key(name)
+    }
+
+    /// The value as it is written; `None` where the server's default applies.
+    pub(crate) fn text(&self, name: &str) -> Option<&str> {
+        let in_files = || self.files.get(name).map(|(value, _)| value);
+        self.command_line.get(name).or_else(in_files).map(String::as_str)
+    }
+
+    /// Where a setting's value comes from, for a message.
+    pub(crate) fn origin(&self, name: &str) -> String {
+        match self.files.get(name) {
+            _ if self.is_on_command_line(name) => "the server's command line".to_owned(),
+            Some((_, file)) => file.display().to_string(),
+            None => "the defaults".to_owned(),
+        }
+    }
+
+    pub(crate) fn wal_level(&self) -> Result<WalLevel, Error> {
+        let level = self.parsed("wal_level", |value| match value.to_ascii_lowercase().as_str() {
+            "minimal" => Some(WalLevel::Minimal),
+            "replica" | "archive" | "hot_standby" => Some(WalLevel::Replica),
+            "logical" => Some(WalLevel::Logical),
+            _ => None,
+        });
+        Ok(level?.unwrap_or(WalLevel::Replica))
+    }
+
+    pub(crate) fn max_replication_slots(&self) -> Result<usize, Error> {
+        let count = |value: &str| syntax::integer(value, &[])?.try_into().ok();
+        Ok(self.parsed("max_replication_slots", count)?.unwrap_or(10))
+    }
+
+    /// In bytes; `None` if slots may keep any amount.
+    pub(crate) fn max_slot_wal_keep_size(&self) -> Result<Option<u64>, Error> {
+        let megabytes = |value: &str| syntax::integer(value, syntax::MEGABYTES);
+        let limit = self.parsed("max_slot_wal_keep_size", megabytes)?;
+        Ok(limit.and_then(|limit| u64::try_from(limit).ok()).map(|limit| limit << 20))
+    }
+
+    /// In seconds; `None` if idle slots are kept.
+    pub(crate) fn idle_replication_slot_timeout(&self) -> Result<Option<u32>, Error> {
+        let seconds = |value: &str| syntax::integer(value, syntax::SECONDS)?.try_into().ok();
+        Ok(self.parsed("idle_replication_slot_timeout", seconds)?.filter(|&seconds| seconds > 0))
+    }
+
+    /// `None` if it is not set. Recent minors then allow only their own two plugins.
+    pub(crate) fn output_plugin_libraries(&self) -> Option<Vec<String>> {
+        self.text("output_plugin_libraries").map(syntax::list)
+    }
+
+    fn parsed<T>(
+        &self,
+        name: &'static str,
+        parse: impl Fn(&str) -> Option<T>,
+    ) -> Result<Option<T>, Error> {
+        let invalid = |value: &str| Error::InvalidSetting {
+            name,
+            value: value.to_owned(),
+            origin: self.origin(name),
+        };
+        self.text(name).map(|value| parse(value).ok_or_else(|| invalid(value))).transpose()
+    }
+}
