@@ -14,10 +14,10 @@ pub fn scratch_dir() -> TempDir {
     dir
 }
 
-/// Copies the folder `from` to `to`, which must not exist, keeping owners, modes and links.
+/// Copies the folder `from` to `to`, which must not exist, keeping owners and modes.
 pub fn copy_tree(from: &Path, to: &Path) {
     assert!(!to.exists(), "{} already exists", to.display());
-    stdout_of(Command::new("cp").arg("-a").arg(from).arg(to));
+    stdout_of(Command::new("cp").arg("-RPp").arg(from).arg(to));
 }
 
 /// The files directly inside `dir`, sorted by name.

@@ -1,6 +1,7 @@
 //! The committed fixtures, unpacked. `fixtures/README.md` says what each one holds.
 
 use std::fs;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use serde_json::Value;
@@ -29,11 +30,7 @@ impl Fixture {
         let version = written.duration_since(std::time::UNIX_EPOCH).unwrap().as_millis();
         let cache =
             Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("fixtures/{set}-{version}"));
-        let unpacked = cached(cache, |dir| {
-            let mut tar =
-                tar::Archive::new(zstd::Decoder::new(fs::File::open(&packed).unwrap()).unwrap());
-            tar.unpack(dir).unwrap();
-        });
+        let unpacked = cached(cache, |dir| unpack(&packed, dir).unwrap());
         let dir = unpacked.join(major.to_string()).join(name);
         assert!(dir.is_dir(), "{} has no {major}/{name}", packed.display());
         Self { dir, _private_copy: None }
@@ -68,4 +65,24 @@ impl Fixture {
         serde_json::from_value(self.facts()[name].take())
             .unwrap_or_else(|_| panic!("no LSN {name}"))
     }
+}
+
+/// Most segments end in a long run of zeros, which is left as a hole in the file.
+fn unpack(packed: &Path, dir: &Path) -> io::Result<()> {
+    const ZEROS: [u8; 8192] = [0; 8192];
+    let mut tar = tar::Archive::new(zstd::Decoder::new(fs::File::open(packed)?)?);
+    for entry in tar.entries()? {
+        let mut entry = entry?;
+        if !entry.header().entry_type().is_file() {
+            entry.unpack_in(dir)?;
+            continue;
+        }
+        let mut contents = vec![0; entry.size() as usize];
+        entry.read_exact(&mut contents)?;
+        let zero_pages = contents.rchunks(ZEROS.len()).take_while(|page| *page == ZEROS).count();
+        let mut file = fs::File::create(dir.join(entry.path()?))?;
+        file.write_all(&contents[..contents.len() - zero_pages * ZEROS.len()])?;
+        file.set_len(entry.size())?;
+    }
+    Ok(())
 }
