@@ -2,6 +2,7 @@
 
 mod cluster;
 mod pg;
+mod rewind;
 mod rmgr;
 mod wal;
 

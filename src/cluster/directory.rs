@@ -54,6 +54,10 @@ impl DataDirectory {
         &self.path
     }
 
+    pub(crate) fn wal_path(&self) -> PathBuf {
+        self.path.join("pg_wal")
+    }
+
     pub(crate) fn control(&self) -> &ControlFile {
         &self.control
     }

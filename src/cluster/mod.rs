@@ -8,6 +8,7 @@ mod btree;
 mod control;
 mod directory;
 mod files;
+mod obstacle;
 mod postmaster;
 mod relation;
 mod relmap;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 
 pub(crate) use control::{ControlFile, State};
 pub(crate) use directory::{DataDirectory, DatabaseFolder};
+pub(crate) use obstacle::Obstacle;
 pub(crate) use relmap::RelationMap;
 pub(crate) use settings::Settings;
 pub(crate) use slot::{Invalidation, Slot, SlotName};

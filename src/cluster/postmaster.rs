@@ -30,6 +30,8 @@ pub(super) struct CommandLine {
     /// `-D`, which names the folder of the configuration files.
     pub(super) directory: Option<String>,
     pub(super) settings: Vec<(String, String)>,
+    /// Every argument but `-D` and its value.
+    pub(super) options: Vec<String>,
 }
 
 impl CommandLine {
@@ -44,13 +46,15 @@ impl CommandLine {
         let Some((_, quoted)) = text.trim_end().split_once(" \"") else { return parsed };
         let mut arguments = quoted.strip_suffix('"').unwrap_or(quoted).split("\" \"");
         while let Some(argument) = arguments.next() {
-            let Some((flag @ ("-D" | "-c" | "--"), attached)) = argument.split_at_checked(2) else {
-                continue;
-            };
-            let value = if attached.is_empty() { arguments.next().unwrap_or("") } else { attached };
+            let (flag, attached) = argument.split_at_checked(2).unwrap_or_default();
+            let separate = matches!(argument, "-D" | "-c").then(|| arguments.next()).flatten();
+            let value = separate.unwrap_or(attached);
             if flag == "-D" {
                 parsed.directory = Some(value.to_owned());
-            } else if let Some((name, value)) = value.split_once('=') {
+                continue;
+            }
+            parsed.options.extend([argument].into_iter().chain(separate).map(str::to_owned));
+            if let ("-c" | "--", Some((name, value))) = (flag, value.split_once('=')) {
                 let name = name.to_ascii_lowercase().replace('-', "_");
                 parsed.settings.push((name, value.to_owned()));
             }
@@ -68,6 +72,7 @@ mod tests {
         let line = r#"/usr/bin/postgres "-D" "/my data" "-p" "5433" "-c" "A=1" "-cb=x=y" "--c-d=""#;
         let parsed = CommandLine::parse(&format!("{line}\n"));
         assert_eq!(parsed.directory.as_deref(), Some("/my data"));
+        assert_eq!(parsed.options, ["-p", "5433", "-c", "A=1", "-cb=x=y", "--c-d="]);
         let expected = [("a", "1"), ("b", "x=y"), ("c_d", "")];
         assert_eq!(parsed.settings, expected.map(|(name, value)| (name.into(), value.into())));
         assert_eq!(CommandLine::parse("/usr/bin/postgres\n"), CommandLine::default());

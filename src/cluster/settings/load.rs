@@ -3,7 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{Settings, syntax};
+use super::{AUTO_FILE, FileValues, Settings, syntax};
 use crate::cluster::postmaster::CommandLine;
 use crate::cluster::{DataDirectory, Error, files};
 
@@ -29,15 +29,18 @@ impl DataDirectory {
     pub(crate) fn settings_from(&self, main_file: &Path) -> Result<Settings, Error> {
         let mut loader = Loader::default();
         loader.require(main_file, 0)?;
-        loader.read(&self.path().join("postgresql.auto.conf"), 0)?;
-        for (name, value) in CommandLine::read(self.path())?.settings {
-            loader.settings.command_line.insert(name, value);
-        }
-        Ok(loader.settings)
+        loader.read(&self.path().join(AUTO_FILE), 0)?;
+        let CommandLine { settings, options, .. } = CommandLine::read(self.path())?;
+        Ok(Settings {
+            main_file: main_file.to_owned(),
+            files: loader.values,
+            command_line: settings.into_iter().collect(),
+            start_options: options,
+        })
     }
 
     fn find_main_file(&self, debian_root: &Path) -> Result<Option<PathBuf>, Error> {
-        let CommandLine { directory, settings } = CommandLine::read(self.path())?;
+        let CommandLine { directory, settings, .. } = CommandLine::read(self.path())?;
         if let Some((_, named)) = settings.iter().rfind(|(name, _)| name == "config_file") {
             // A relative path was relative to a working directory that nothing records.
             return Ok(Some(PathBuf::from(named)).filter(|named| named.is_absolute()));
@@ -58,7 +61,7 @@ impl DataDirectory {
     fn is_named_by(&self, main_file: &Path) -> bool {
         let mut loader = Loader::default();
         let named = (loader.require(main_file, 0).ok())
-            .and_then(|()| loader.settings.files.get("data_directory"))
+            .and_then(|()| loader.values.get("data_directory"))
             .and_then(|(path, _)| Path::new(path).canonicalize().ok());
         named.is_some() && named == self.path().canonicalize().ok()
     }
@@ -66,7 +69,7 @@ impl DataDirectory {
 
 #[derive(Default)]
 struct Loader {
-    settings: Settings,
+    values: FileValues,
     files_read: usize,
 }
 
@@ -92,7 +95,7 @@ impl Loader {
                 "include" => self.require(&included()?, depth + 1)?,
                 "include_if_exists" => drop(self.read(&included()?, depth + 1)?),
                 "include_dir" => self.read_folder(&included()?, depth + 1)?,
-                _ => drop(self.settings.files.insert(name, (value, path.to_owned()))),
+                _ => drop(self.values.insert(name, (value, path.to_owned()))),
             }
         }
         Ok(true)

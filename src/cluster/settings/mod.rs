@@ -4,23 +4,45 @@ mod load;
 mod syntax;
 
 use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Error;
 use crate::pg::WalLevel;
 
+const AUTO_FILE: &str = "postgresql.auto.conf";
+
+/// Each setting's value, with the file that set it last.
+type FileValues = HashMap<String, (String, PathBuf)>;
+
 /// `postgresql.conf` with its includes, then `postgresql.auto.conf`, then the command line.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 pub(crate) struct Settings {
-    /// Each value with the file that set it last.
-    files: HashMap<String, (String, PathBuf)>,
+    main_file: PathBuf,
+    files: FileValues,
     command_line: HashMap<String, String>,
+    start_options: Vec<String>,
 }
 
 impl Settings {
     /// What the server would get from a plain `pg_ctl start`, which forgets earlier options.
     pub(crate) fn without_command_line(&self) -> Self {
-        Self { files: self.files.clone(), command_line: HashMap::new() }
+        Self { command_line: HashMap::new(), start_options: Vec::new(), ..self.clone() }
+    }
+
+    /// The folder that the server's `-D` must name, unless `config_file` leads it to its files.
+    pub(crate) fn start_folder(&self) -> Option<&Path> {
+        self.main_file.parent().filter(|_| !self.is_on_command_line("config_file"))
+    }
+
+    /// The arguments that the server was last started with, apart from `-D`.
+    pub(crate) fn start_options(&self) -> &[String] {
+        &self.start_options
+    }
+
+    /// The value that `ALTER SYSTEM` last gave a setting.
+    pub(crate) fn altered(&self, name: &str) -> Option<&str> {
+        let (value, file) = self.files.get(name)?;
+        file.ends_with(AUTO_FILE).then_some(value)
     }
 
     /// Whether the command line fixes a setting, so that `ALTER SYSTEM` cannot change it.
@@ -29,7 +51,7 @@ impl Settings {
     }
 
     /// The value as it is written; `None` where the server's default applies.
-    pub(crate) fn text(&self, name: &str) -> Option<&str> {
+    fn text(&self, name: &str) -> Option<&str> {
         let in_files = || self.files.get(name).map(|(value, _)| value);
         self.command_line.get(name).or_else(in_files).map(String::as_str)
     }

@@ -1,0 +1,3 @@
+//! Judging a rewind, and planning it.
+
+pub(crate) mod plan;
