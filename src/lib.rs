@@ -4,6 +4,7 @@ mod cluster;
 mod pg;
 mod rewind;
 mod rmgr;
+mod source;
 mod wal;
 
 pub use pg::{Lsn, ParseLsnError, Xid};

@@ -40,6 +40,14 @@ identifier! {
     BlockNumber(u32)
 }
 
+impl SystemId {
+    /// An id starts with the time of `initdb` and ends with its process id. One that differs in a
+    /// single byte is far more likely damaged than another cluster's.
+    pub(crate) fn is_another_cluster_than(self, other: Self) -> bool {
+        (self.0 ^ other.0).to_le_bytes().iter().filter(|&&byte| byte != 0).count() > 1
+    }
+}
+
 impl Oid {
     pub(crate) const INVALID: Self = Self(0);
     pub(crate) const DEFAULT_TABLESPACE: Self = Self(1663);

@@ -167,6 +167,12 @@ impl Layout {
         LAYOUTS.iter().find(|layout| layout.catalog_version == catalog_version)
     }
 
+    /// The oldest and the newest.
+    pub(crate) fn supported_majors() -> (Major, Major) {
+        let [oldest, .., newest] = &LAYOUTS;
+        (oldest.major, newest.major)
+    }
+
     /// Names the product behind a page magic that has no layout here.
     pub(crate) fn unsupported_product(page_magic: u16) -> Option<&'static str> {
         Some(match page_magic {

@@ -1,0 +1,259 @@
+//! Walking the paths given. A file with a familiar name is neither opened nor stat-ed.
+
+use std::collections::{HashMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::fs::{self, FileType};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::error::{Error, ReadError, shown};
+use super::file::{Folder, Role, SegmentFile, StoredFile};
+use super::identity::Header;
+use super::name::{self, FileName, Suffixes};
+use super::tar_index;
+use crate::pg::TimelineId;
+
+/// pgBackRest's layout, the deepest known, takes four levels.
+const MAX_DEPTH: usize = 32;
+
+#[derive(Default)]
+pub(super) struct Listing {
+    pub(super) segments: Vec<Arc<SegmentFile>>,
+    pub(super) histories: Vec<(TimelineId, StoredFile)>,
+    pub(super) data_directory: Option<PathBuf>,
+    pub(super) notes: Vec<String>,
+    /// Device and inode of each folder and tar read, which also ends link loops.
+    visited: HashSet<(u64, u64)>,
+    shelves: HashMap<PathBuf, usize>,
+    /// Tar files seen in folders. They are more often backups than WAL.
+    unopened_tars: Vec<PathBuf>,
+    /// Whether the path being added has led to WAL, or to a folder that an earlier path led to.
+    has_found: bool,
+}
+
+impl Listing {
+    pub(super) fn of(paths: &[PathBuf]) -> Result<Self, Error> {
+        let mut listing = Self::default();
+        let mut empty = Vec::new();
+        for path in paths {
+            listing.has_found = false;
+            listing.add_path(path)?;
+            if !listing.has_found {
+                empty.push(shown(path));
+            }
+        }
+        if listing.segments.is_empty() {
+            let paths: Vec<_> = paths.iter().map(|path| shown(path)).collect();
+            return Err(Error::NoSegments { path: paths.join(", ") });
+        }
+        listing.notes.extend(empty.iter().map(|path| format!("there is no WAL in {path}")));
+        Ok(listing)
+    }
+
+    fn add_path(&mut self, path: &Path) -> Result<(), Error> {
+        if !path.metadata().map_err(|cause| Error::io(path, cause))?.is_dir() {
+            return self.add_named_file(path);
+        }
+        self.data_directory = self.data_directory.take().or_else(|| data_directory_of(path));
+        self.walk(path, 0)?;
+        let tars = std::mem::take(&mut self.unopened_tars);
+        if !self.has_found {
+            tars.iter().try_for_each(|tar| self.add_tar(tar).map(drop))?;
+        }
+        Ok(())
+    }
+
+    fn is_first_visit(&mut self, path: &Path) -> Result<bool, Error> {
+        let metadata = path.metadata().map_err(|cause| Error::io(path, cause))?;
+        let is_first = self.visited.insert((metadata.dev(), metadata.ino()));
+        Ok(is_first)
+    }
+
+    fn walk(&mut self, path: &Path, depth: usize) -> Result<(), Error> {
+        if depth > MAX_DEPTH {
+            return Err(Error::TooDeep { path: shown(path), limit: MAX_DEPTH });
+        }
+        if !self.is_first_visit(path)? {
+            self.has_found |= depth == 0;
+            return Ok(());
+        }
+        if is_data_directory(path) && path.join("pg_wal").exists() {
+            return self.walk(&path.join("pg_wal"), depth + 1);
+        }
+        let folder = self.folder(path);
+        let mut others = Vec::new();
+        for entry in fs::read_dir(path).map_err(|cause| Error::io(path, cause))? {
+            let entry = entry.map_err(|cause| Error::io(path, cause))?;
+            let file_name = entry.file_name();
+            match FileName::parse(file_name.as_bytes()) {
+                Some(name) => self.add(name, in_folder(&folder, file_name, name.suffixes())),
+                None => others.extend(entry.file_type().ok().map(|kind| (file_name, kind))),
+            }
+        }
+        others.sort_by(|(left, _), (right, _)| left.cmp(right));
+        others.iter().try_for_each(|(name, kind)| self.consider(path, name, *kind, depth))
+    }
+
+    fn consider(
+        &mut self,
+        parent: &Path,
+        name: &OsStr,
+        kind: FileType,
+        depth: usize,
+    ) -> Result<(), Error> {
+        let path = parent.join(name);
+        if kind.is_dir() || (kind.is_symlink() && path.is_dir()) {
+            if name != "archive_status" && name != "lost+found" {
+                self.walk(&path, depth + 1)?;
+            }
+        } else if name::is_tar(name.as_bytes()) {
+            if name.as_bytes().starts_with(b"pg_wal.") {
+                self.add_tar(&path)?;
+            } else {
+                self.unopened_tars.push(path);
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, name: FileName, stored: StoredFile) {
+        match name {
+            FileName::History(timeline, _) => self.histories.push((timeline, stored)),
+            FileName::Segment(_, suffixes) if suffixes.is_unfamiliar && !may_be_wal(&stored) => {
+                return;
+            }
+            FileName::Segment(name, _) => {
+                self.segments.push(Arc::new(SegmentFile { name, stored }))
+            }
+        }
+        self.has_found = true;
+    }
+
+    /// Adds a file that is itself one of the paths, and so may have any name.
+    fn add_named_file(&mut self, path: &Path) -> Result<(), Error> {
+        let folder = self.folder(path.parent().unwrap_or(path));
+        let file_name = path.file_name().unwrap_or_default();
+        if let Some(name) = FileName::parse(file_name.as_bytes()) {
+            self.add(name, in_folder(&folder, file_name.into(), name.suffixes()));
+            if let FileName::Segment(segment, _) = name {
+                self.add_history_beside(&folder, segment.timeline);
+            }
+            return Ok(());
+        }
+        let extension = path.extension().and_then(|word| Suffixes::parse(word.as_bytes()));
+        let suffixes = Suffixes { is_unfamiliar: false, ..extension.unwrap_or_default() };
+        let stored = in_folder(&folder, file_name.into(), suffixes);
+        match Header::read(&stored) {
+            Ok(Some(header)) => {
+                self.add(FileName::Segment(header.segment_name(), suffixes), stored)
+            }
+            // A shell pattern also brings in backup labels and the like.
+            _ if self.add_tar(path)? => {}
+            Ok(None) => {}
+            Err(cause) => return Err(Error::File { file: stored.location(), cause }),
+        }
+        Ok(())
+    }
+
+    /// Segments named one by one still need the history that links their timelines.
+    fn add_history_beside(&mut self, folder: &Arc<Folder>, timeline: TimelineId) {
+        let file_name = format!("{:08X}.history", timeline.0);
+        let is_known = self.histories.iter().any(|(known, _)| *known == timeline);
+        if !is_known && folder.path.join(&file_name).is_file() {
+            let stored = in_folder(folder, file_name.into(), Suffixes::default());
+            self.histories.push((timeline, stored));
+        }
+    }
+
+    /// Returns false if the file is not a tar.
+    fn add_tar(&mut self, path: &Path) -> Result<bool, Error> {
+        if !self.is_first_visit(path)? {
+            self.has_found = true;
+            return Ok(true);
+        }
+        let Some(index) = tar_index::read(path)? else { return Ok(false) };
+        if index.is_slow_to_read() {
+            self.notes.push(format!(
+                "the segments in {} are out of order, so it is unpacked many times over; a tar \
+                 made with --sort=name, or not compressed as a whole, is read much faster",
+                shown(path)
+            ));
+        }
+        let shelf = self.shelf(path);
+        let is_wal_tar = file_name(path).starts_with(b"pg_wal.");
+        let folders = [Role::Archive, Role::Unknown, Role::PgWal]
+            .map(|role| Arc::new(Folder { path: path.to_owned(), role, shelf }));
+        for entry in index.entries {
+            let parent = entry.path.parent().map_or(&[][..], file_name);
+            let role = if is_wal_tar { Role::PgWal } else { role_by_name(parent) };
+            let stored = StoredFile {
+                folder: Arc::clone(&folders[role as usize]),
+                file_name: entry.path.into_os_string().into(),
+                suffixes: entry.name.suffixes(),
+                member: Some(Box::new(entry.member)),
+            };
+            self.add(entry.name, stored);
+        }
+        Ok(true)
+    }
+
+    fn folder(&mut self, path: &Path) -> Arc<Folder> {
+        let real_path = Path::new(".").join(path).canonicalize().unwrap_or_else(|_| path.into());
+        let role = if file_name(path) == b"pg_wal" || path.join("archive_status").is_dir() {
+            Role::PgWal
+        } else {
+            role_by_name(file_name(&real_path))
+        };
+        let archive = real_path.parent().filter(|_| name::is_prefix_folder(file_name(&real_path)));
+        let shelf = self.shelf(archive.unwrap_or(&real_path));
+        Arc::new(Folder { path: path.to_owned(), role, shelf })
+    }
+
+    fn shelf(&mut self, path: &Path) -> usize {
+        let next = self.shelves.len();
+        *self.shelves.entry(path.to_owned()).or_insert(next)
+    }
+}
+
+fn in_folder(folder: &Arc<Folder>, file_name: OsString, suffixes: Suffixes) -> StoredFile {
+    StoredFile { folder: Arc::clone(folder), file_name: file_name.into(), suffixes, member: None }
+}
+
+/// False only for a file that can be read, and is something else.
+fn may_be_wal(file: &StoredFile) -> bool {
+    !matches!(Header::read(file), Ok(None) | Err(ReadError::NotAFile))
+}
+
+fn file_name(path: &Path) -> &[u8] {
+    path.file_name().unwrap_or_default().as_bytes()
+}
+
+fn role_by_name(folder: &[u8]) -> Role {
+    match folder {
+        b"pg_wal" => Role::PgWal,
+        b"wal_005" => Role::Archive,
+        _ if name::is_prefix_folder(folder) => Role::Archive,
+        _ => Role::Unknown,
+    }
+}
+
+fn is_data_directory(path: &Path) -> bool {
+    path.join("global/pg_control").exists()
+}
+
+/// The data directory that `path` is, or whose `pg_wal` it is.
+fn data_directory_of(path: &Path) -> Option<PathBuf> {
+    if is_data_directory(path) {
+        return Some(path.to_owned());
+    }
+    // pg_wal is often a link to another disk, so the path as written comes first.
+    [Some(Path::new(".").join(path)), path.canonicalize().ok()].into_iter().flatten().find_map(
+        |pg_wal| {
+            let parent = pg_wal.parent().filter(|_| file_name(&pg_wal) == b"pg_wal")?;
+            let parent = parent.strip_prefix(".").ok().filter(|rest| *rest != "").unwrap_or(parent);
+            is_data_directory(parent).then(|| parent.to_owned())
+        },
+    )
+}

@@ -1,0 +1,29 @@
+//! Finding WAL segments and delivering their bytes.
+//!
+//! [`Archive::open`] lists the paths given, by name alone, and reads a few headers to learn which
+//! cluster wrote them. [`Archive::follow`] picks one path through the timelines, a [`Wal`], whose
+//! [`Segment`]s any thread can open. Nothing here looks at records.
+
+mod archive;
+mod choice;
+mod codec;
+mod copies;
+mod error;
+mod file;
+mod history;
+mod identity;
+mod listing;
+mod name;
+mod pages;
+mod reader;
+mod segment;
+mod tar_index;
+mod tar_stream;
+
+pub(crate) use archive::{Archive, SourceOptions, Timeline};
+pub(crate) use error::{Error, ReadError, ReadErrorKind};
+pub(crate) use history::Branch;
+pub(crate) use identity::Identity;
+pub(crate) use name::SegmentName;
+pub(crate) use reader::SegmentReader;
+pub(crate) use segment::{Segment, Wal};

@@ -1,0 +1,172 @@
+//! One path through the timelines, as a row of segments.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use smallvec::SmallVec;
+
+use super::copies::Copies;
+use super::error::ReadError;
+use super::file::{Contents, SegmentFile};
+use super::history::Branch;
+use super::identity::{Identity, is_plain_segment};
+use super::name::SegmentName;
+use super::pages::FilePages;
+use super::reader::{Input, SegmentReader};
+use crate::pg::{Lsn, TimelineId};
+
+/// The WAL that leads to one timeline.
+#[derive(Debug)]
+pub(crate) struct Wal {
+    pub(super) identity: Identity,
+    pub(super) timeline: TimelineId,
+    pub(super) forks: Vec<Branch>,
+    pub(super) segments: Vec<Segment>,
+    pub(super) notes: Vec<String>,
+}
+
+impl Wal {
+    pub(crate) fn identity(&self) -> Identity {
+        self.identity
+    }
+
+    /// The newest timeline on the path.
+    pub(crate) fn timeline(&self) -> TimelineId {
+        self.timeline
+    }
+
+    pub(crate) fn timeline_at(&self, lsn: Lsn) -> TimelineId {
+        self.forks.iter().find(|fork| lsn < fork.lsn).map_or(self.timeline, |fork| fork.parent)
+    }
+
+    /// Oldest first.
+    pub(crate) fn forks(&self) -> &[Branch] {
+        &self.forks
+    }
+
+    /// In order, and never empty. A pg_wal's recycled files are here under their future names.
+    pub(crate) fn segments(&self) -> &[Segment] {
+        &self.segments
+    }
+
+    /// The file that a server on this path reads `lsn` from, whether it is here or not.
+    pub(crate) fn segment_name(&self, lsn: Lsn) -> SegmentName {
+        let size = self.identity.segment_size;
+        SegmentName::new(self.timeline_at(lsn.round_down(size) + (size - 1)), lsn, size)
+    }
+
+    /// Whether any segment may still change.
+    pub(crate) fn is_live(&self) -> bool {
+        self.segments.iter().rev().any(Segment::is_live)
+    }
+
+    /// What the user should know about how these segments were chosen.
+    pub(crate) fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
+    /// Also checks the SHA-1 that pgBackRest puts in a name, whenever a file is read whole.
+    pub(crate) fn checking_names(mut self) -> Self {
+        for segment in &mut self.segments {
+            segment.checks_name =
+                segment.files.iter().any(|file| file.stored.suffixes.sha1.is_some());
+        }
+        self
+    }
+}
+
+/// One position in the WAL, and the copies of the file that holds it.
+#[derive(Debug)]
+pub(crate) struct Segment {
+    range: Range<Lsn>,
+    size: u64,
+    /// The most final copy comes first.
+    files: SmallVec<[Arc<SegmentFile>; 1]>,
+    may_map: bool,
+    checks_name: bool,
+    is_seekable: OnceLock<bool>,
+}
+
+impl Segment {
+    pub(super) fn new(
+        files: &[Arc<SegmentFile>],
+        range: Range<Lsn>,
+        size: u64,
+        mmap: bool,
+    ) -> Self {
+        let (files, is_seekable) = (files.into(), OnceLock::new());
+        Self { range, size, files, may_map: mmap, checks_name: false, is_seekable }
+    }
+
+    pub(crate) fn start(&self) -> Lsn {
+        self.range.start
+    }
+
+    /// The end of the file, or the fork if this is a parent's file in place of its child's.
+    pub(crate) fn end(&self) -> Lsn {
+        self.range.end
+    }
+
+    pub(crate) fn name(&self) -> SegmentName {
+        self.files[0].name
+    }
+
+    pub(crate) fn timeline(&self) -> TimelineId {
+        self.name().timeline
+    }
+
+    /// The path, and the member if it is in a tar, fit for a terminal.
+    pub(crate) fn location(&self) -> String {
+        self.files[0].stored.location()
+    }
+
+    /// Whether it is cheap to open at any offset. The first call looks into the file.
+    pub(crate) fn is_seekable(&self) -> bool {
+        let is_plain = |file: &SegmentFile| {
+            !file.stored.member.as_ref().is_some_and(|member| member.is_in_a_stream)
+                && matches!(file.stored.open(is_plain_segment), Ok(Contents::Plain(_)))
+        };
+        // Copies are compared from the start, since where one stops depends on what came before.
+        *self.is_seekable.get_or_init(|| match &*self.files {
+            [file] => !self.checks_name && is_plain(file),
+            _ => false,
+        })
+    }
+
+    pub(crate) fn is_partial(&self) -> bool {
+        self.files.iter().all(|file| file.is_partial())
+    }
+
+    /// Whether it may still change: it is in a pg_wal, or partial.
+    pub(crate) fn is_live(&self) -> bool {
+        self.files.iter().any(|file| file.is_live())
+    }
+
+    /// Whether it is known to have been archived, so that the WAL cannot end inside it.
+    pub(crate) fn is_sealed(&self) -> bool {
+        self.files[0].is_sealed()
+    }
+
+    /// `range` is in offsets from the start of the file, at page boundaries.
+    pub(crate) fn open(&self, range: Range<u64>) -> Result<SegmentReader, ReadError> {
+        let pages = |file: &SegmentFile, contents| {
+            FilePages::new(file, contents, range.clone(), self.size, self.checks_name)
+        };
+        let [file] = &*self.files else {
+            let open = |file: &SegmentFile| Ok(pages(file, file.stored.open(is_plain_segment)?));
+            let copies = Copies::open(&self.files, self.start(), range.start, open)?;
+            return Ok(SegmentReader::buffered(Input::Several(copies)));
+        };
+        let may_map = self.may_map && !self.checks_name && !file.is_live() && !range.is_empty();
+        let contents = match file.stored.open(is_plain_segment)? {
+            Contents::Plain(extent) if may_map && extent.len == self.size => {
+                match SegmentReader::mapped(extent, range.clone()) {
+                    Ok(reader) => return Ok(reader),
+                    Err(extent) => Contents::Plain(extent),
+                }
+            }
+            contents => contents,
+        };
+        Ok(SegmentReader::buffered(Input::One(Box::new(pages(file, contents)))))
+    }
+}
