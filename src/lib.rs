@@ -1,5 +1,7 @@
 //! Offline PostgreSQL WAL forensics and slot-rewind planning.
 
+mod catalog;
+mod cli;
 mod cluster;
 mod pg;
 mod rewind;
@@ -7,4 +9,5 @@ mod rmgr;
 mod source;
 mod wal;
 
+pub use cli::run;
 pub use pg::{Lsn, ParseLsnError, Xid};

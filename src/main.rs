@@ -1,3 +1,8 @@
 //! The `walscan` command.
 
-fn main() {}
+use std::io;
+use std::process::ExitCode;
+
+fn main() -> ExitCode {
+    walscan::run(std::env::args_os(), io::stdout(), io::stderr())
+}

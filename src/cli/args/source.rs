@@ -1,0 +1,48 @@
+//! Which WAL to read, and with how many threads.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use clap::builder::{RangedU64ValueParser, TypedValueParser};
+
+use crate::cli::{Console, Error};
+use crate::pg::TimelineId;
+use crate::source::{Archive, SourceOptions, Wal};
+
+/// Far above any gain, and below what an operating system refuses.
+const MAX_JOBS: u64 = 1024;
+
+#[derive(Args)]
+pub(in crate::cli) struct SourceArgs {
+    /// A data directory, a pg_wal, an archive, a tar file or segment files. Several are merged
+    #[arg(value_name = "PATH", required = true)]
+    pub(in crate::cli) paths: Vec<PathBuf>,
+
+    /// Follow the history that leads to this timeline [default: the newest]
+    #[arg(short, long, value_name = "N", help_heading = "Reading")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..).map(TimelineId))]
+    pub(in crate::cli) timeline: Option<TimelineId>,
+
+    /// Read with this many threads [default: one per core]
+    #[arg(short, long, value_name = "N", help_heading = "Reading")]
+    #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_JOBS))]
+    jobs: Option<usize>,
+
+    /// Never map files into memory. Use it if they may be truncated while walscan runs
+    #[arg(long, help_heading = "Reading")]
+    no_mmap: bool,
+}
+
+impl SourceArgs {
+    pub(in crate::cli) fn archive(&self) -> Result<Archive, Error> {
+        Ok(Archive::open(&self.paths, &SourceOptions { mmap: !self.no_mmap })?)
+    }
+
+    /// The files, and the path through their timelines that was asked for.
+    pub(in crate::cli) fn open(&self, console: &Console) -> Result<(Archive, Wal), Error> {
+        let archive = self.archive()?;
+        let wal = archive.follow(self.timeline)?;
+        wal.notes().iter().for_each(|note| console.note(note));
+        Ok((archive, wal))
+    }
+}

@@ -1,0 +1,73 @@
+//! Which tables a command is about, and where their names come from.
+
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+
+use super::tables_file;
+use crate::catalog::{Choice, DatabaseName, ObjectName};
+use crate::cli::Error;
+
+#[derive(Args)]
+pub(in crate::cli) struct CatalogArgs {
+    /// Read names from this data directory or base backup [default: the one that PATH is in]
+    #[arg(long, value_name = "DIR", help_heading = "Names")]
+    pgdata: Option<PathBuf>,
+
+    /// Read names from this file, made by `walscan catalog sql` or `walscan catalog export`
+    #[arg(long, value_name = "FILE", conflicts_with = "pgdata", help_heading = "Names")]
+    pub(in crate::cli) catalog: Option<PathBuf>,
+}
+
+impl CatalogArgs {
+    /// The data directory given, or else the one that the WAL was `found_in`.
+    pub(in crate::cli) fn data_directory<'a>(
+        &'a self,
+        found_in: Option<&'a Path>,
+    ) -> Option<&'a Path> {
+        self.pgdata.as_deref().or(found_in)
+    }
+}
+
+#[derive(Args)]
+pub(in crate::cli) struct TableArgs {
+    /// A table's name as SQL writes it, or its OID. Repeat it, or give a comma list
+    ///
+    /// Names are folded to lower case unless quoted, and the schema is public by default. A name
+    /// covers every relation that bore it in the range, and a partitioned table covers its
+    /// partitions. With no table chosen, all are.
+    #[arg(long = "table", value_name = "NAME", help_heading = "Tables")]
+    tables: Vec<String>,
+
+    /// A file with a table on each line. The output of psql will do
+    #[arg(long, value_name = "FILE", help_heading = "Tables")]
+    tables_file: Option<PathBuf>,
+
+    /// The tables of this publication. Repeat it, or give a comma list
+    #[arg(long = "publication", value_name = "NAME", help_heading = "Tables")]
+    publications: Vec<String>,
+
+    /// A database's name or OID [default: those that hold the chosen tables]
+    #[arg(short, long, value_name = "NAME", help_heading = "Tables")]
+    database: Option<DatabaseName>,
+}
+
+impl TableArgs {
+    pub(in crate::cli) fn choice(&self) -> Result<Choice, Error> {
+        let mut choice = Choice { database: self.database.clone(), ..Choice::default() };
+        for list in &self.tables {
+            let tables = ObjectName::parse_list(list);
+            choice.tables.extend(tables.map_err(|error| format!("--table {list}: {error}"))?);
+        }
+        if let Some(path) = &self.tables_file {
+            choice.tables.extend(tables_file::read(path)?);
+        }
+        for list in &self.publications {
+            let names = Choice::parse_publications(list);
+            choice
+                .publications
+                .extend(names.map_err(|error| format!("--publication {list}: {error}"))?);
+        }
+        Ok(choice)
+    }
+}

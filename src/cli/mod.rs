@@ -1,0 +1,133 @@
+//! The command line: a file per command, and the arguments and output handling that they share.
+
+mod args;
+mod atomic_file;
+mod console;
+mod generate;
+mod output;
+mod text;
+
+use std::ffi::OsString;
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use console::Console;
+
+/// Why a command could not run. Each layer's error already names the cause and the remedy, and
+/// all that is left to do here is to print it.
+type Error = Box<dyn std::error::Error + Send + Sync>;
+
+/// How a command ended, as its exit status.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Status {
+    /// Safe, whole, or done.
+    Yes = 0,
+    /// Unsafe, or damage or a gap was found.
+    No = 1,
+    CouldNotRun = 2,
+    /// The evidence proves neither answer, or the output is incomplete.
+    Unknown = 3,
+}
+
+const AFTER_HELP: &str = "\
+Examples:
+  # Can the slot be rewound to this LSN without losing changes to orders?
+  walscan find-restart --lsn 8/B0814AC0 --table public.orders /var/lib/postgresql/data
+
+  # When was a table dropped, and where do I recover to?
+  walscan ddl --table public.orders /backups/wal
+
+  # What fills the WAL?
+  walscan stats --by relation /var/lib/postgresql/data
+
+Exit status:
+  0  safe, whole, done
+  1  unsafe; or damage or a gap found
+  2  could not run
+  3  unknown; or the output is incomplete";
+
+/// Offline PostgreSQL WAL forensics and logical slot rewind planning
+///
+/// Reads the WAL of PostgreSQL 13 to 18 from a data directory, an archive or a tar file. It needs
+/// no server and opens no network connection.
+#[derive(Parser)]
+#[command(name = "walscan", version, after_help = AFTER_HELP, max_term_width = 100)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Generate(generate::Generate),
+}
+
+impl Command {
+    fn run(self, console: &Console) -> Result<Status, Error> {
+        match self {
+            Self::Generate(command) => command.run(console),
+        }
+    }
+}
+
+/// Runs a `walscan` command line, whose first word is the program's name.
+///
+/// Results go to `stdout`, and warnings and errors to `stderr`. The exit status is 0 for safe,
+/// whole or done, 1 for unsafe or damaged, 2 if the command could not run, and 3 for unknown.
+///
+/// ```
+/// use std::{io, process::ExitCode};
+///
+/// let status = walscan::run(["walscan", "--version"], io::stdout(), io::stderr());
+/// assert_eq!(status, ExitCode::SUCCESS);
+/// ```
+pub fn run(
+    args: impl IntoIterator<Item = impl Into<OsString>>,
+    stdout: impl Write + IsTerminal + 'static,
+    stderr: impl Write + IsTerminal + 'static,
+) -> ExitCode {
+    let console = Console::new(stdout, stderr);
+    let status = match Cli::try_parse_from(args.into_iter().map(Into::into)) {
+        Ok(cli) => cli.command.run(&console),
+        Err(usage) => console.explain_usage(&usage),
+    };
+    let status = status.unwrap_or_else(|error| {
+        if is_closed_pipe(&*error) {
+            return Status::Yes;
+        }
+        console.error(error);
+        Status::CouldNotRun
+    });
+    ExitCode::from(status as u8)
+}
+
+fn is_closed_pipe(error: &(dyn std::error::Error + 'static)) -> bool {
+    std::iter::successors(Some(error), |error| error.source())
+        .filter_map(|error| error.downcast_ref::<io::Error>())
+        .any(|error| error.kind() == io::ErrorKind::BrokenPipe)
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    use super::*;
+
+    #[test]
+    fn the_flags_are_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn every_command_has_examples() {
+        let mut commands = vec![Cli::command()];
+        while let Some(command) = commands.pop() {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let is_group = command.has_subcommands();
+            assert!(is_group || help.contains("Examples:\n"), "{}", command.get_name());
+            commands.extend(command.get_subcommands().cloned());
+        }
+    }
+}
