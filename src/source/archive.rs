@@ -195,6 +195,8 @@ impl Archive {
             Ok(None) => !file.is_in_pg_wal(),
             Err(_) => true,
         };
+        let is_servers =
+            |file: &Arc<SegmentFile>| file.is_in_pg_wal() && file.stored.member.is_none();
         let candidate = |timeline: &Timeline| {
             let files = &self.files[timeline.files.clone()];
             let last = files.iter().rfind(is_written)?;
@@ -202,9 +204,8 @@ impl Archive {
                 id: timeline.id,
                 ancestry: self.ancestry(timeline.id),
                 extent: self.start_of(&files[0])..self.start_of(last) + self.identity.segment_size,
-                is_in_pg_wal: files
-                    .iter()
-                    .any(|file| file.is_in_pg_wal() && file.stored.member.is_none()),
+                is_in_pg_wal: files.iter().any(is_servers),
+                ends_in_pg_wal: is_servers(last),
                 modified: last.stored.modified(),
             })
         };

@@ -22,7 +22,9 @@ pub(super) struct Candidate<'a> {
     /// From its first segment to the end of the last that was written to.
     pub(super) extent: Range<Lsn>,
     pub(super) is_in_pg_wal: bool,
-    /// When that last segment was.
+    /// Whether that last segment is in a pg_wal, as it is for a server but not for its old backup.
+    pub(super) ends_in_pg_wal: bool,
+    /// When that last segment was written.
     pub(super) modified: Option<SystemTime>,
 }
 
@@ -38,7 +40,7 @@ impl Candidate<'_> {
     /// `server` is the timeline that the pg_wal given is on.
     fn outlived(&self, other: &Self, server: Option<&Self>, segment_size: u64) -> bool {
         let lead = self.extent.end.bytes_since(other.extent.end) / segment_size;
-        let is_servers = server.is_some_and(|server| server.id == self.id);
+        let is_servers = self.ends_in_pg_wal && server.is_some_and(|server| server.id == self.id);
         if self.descends_from(other) {
             // A failed primary may write on past the fork, but seldom beyond its successor.
             let server_has_left = server.is_some_and(|server| server.descends_from(other));

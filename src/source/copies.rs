@@ -7,12 +7,13 @@ use std::sync::Arc;
 
 use super::error::{ReadError, ReadErrorKind};
 use super::file::SegmentFile;
+use super::identity::page_origin;
 use super::pages::FilePages;
-use crate::pg::{Fields, Lsn, PAGE_SIZE};
+use crate::pg::{Lsn, PAGE_SIZE};
 
 type Page = Box<[u8; PAGE_SIZE]>;
 
-struct Copy {
+struct OpenCopy {
     file: Arc<SegmentFile>,
     pages: FilePages,
     page: Page,
@@ -23,7 +24,7 @@ struct Copy {
     stopped: Option<ReadError>,
 }
 
-impl Copy {
+impl OpenCopy {
     /// Returns false at the end of the copy.
     fn advance(&mut self) -> Result<bool, ReadError> {
         std::mem::swap(&mut self.page, &mut self.next_page);
@@ -39,10 +40,14 @@ impl Copy {
         !self.file.is_sealed() && (is_blank || may_be_stale)
     }
 
-    /// Orders the copies of the page at `lsn` by how far the WAL in them goes.
-    fn progress(&self, lsn: Lsn) -> (bool, bool, bool, usize) {
-        let len = self.page.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-        (is_written(&self.page, lsn), self.goes_on(lsn), !self.file.is_live(), len)
+    /// Whether the WAL goes further in this copy of the page at `lsn` than in a more final one.
+    fn is_ahead_of(&self, other: &Self, lsn: Lsn) -> bool {
+        let reach = |copy: &Self| (is_written(&copy.page, lsn), copy.goes_on(lsn));
+        if reach(self) != reach(other) {
+            return reach(self) > reach(other);
+        }
+        let difference = first_difference(&self.page, &other.page);
+        !other.file.is_sealed() && difference.is_some_and(|offset| is_zero(&other.page[offset..]))
     }
 
     fn goes_on(&self, lsn: Lsn) -> bool {
@@ -51,8 +56,7 @@ impl Copy {
 }
 
 fn is_written(page: &Page, lsn: Lsn) -> bool {
-    const ADDRESS_OFFSET: usize = 8;
-    Fields::at(&**page, ADDRESS_OFFSET).and_then(|mut fields| fields.lsn()) == Ok(lsn)
+    page_origin(&**page).is_ok_and(|(_, address)| address == lsn)
 }
 
 fn is_zero(bytes: &[u8]) -> bool {
@@ -68,7 +72,7 @@ fn in_copy(file: &SegmentFile, cause: ReadError) -> ReadError {
 }
 
 pub(super) struct Copies {
-    copies: Vec<Copy>,
+    copies: Vec<OpenCopy>,
     segment_start: Lsn,
     offset: u64,
     /// Held back until the pages before it have been delivered.
@@ -92,7 +96,7 @@ impl Copies {
             let (page, mut next_page) = (Box::new([0; PAGE_SIZE]), Box::new([0; PAGE_SIZE]));
             let has_next = pages.read(&mut *next_page).map(|len| len > 0);
             let file = Arc::clone(file);
-            copies.push(Copy { file, pages, page, next_page, has_next, stopped: None });
+            copies.push(OpenCopy { file, pages, page, next_page, has_next, stopped: None });
         }
         if copies.is_empty() {
             return Err(ReadError::Vanished);
@@ -137,10 +141,13 @@ impl Copies {
 
     /// Picks the copy whose page is the most complete, and checks that the others only lag it.
     fn reconcile(&mut self, lsn: Lsn) -> Result<usize, ReadError> {
-        let indexes = 0..self.copies.len();
-        let best = indexes.clone().rev().max_by_key(|&index| self.copies[index].progress(lsn));
-        let best = best.unwrap_or_default();
-        for index in indexes {
+        let mut best = 0;
+        for (index, copy) in self.copies.iter().enumerate() {
+            if copy.is_ahead_of(&self.copies[best], lsn) {
+                best = index;
+            }
+        }
+        for index in 0..self.copies.len() {
             let (leader, copy) = (&self.copies[best], &self.copies[index]);
             let Some(offset) = first_difference(&leader.page, &copy.page) else { continue };
             let difference = ReadError::CopiesDiffer {

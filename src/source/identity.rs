@@ -5,6 +5,7 @@
 //! ```
 
 use std::collections::BTreeMap;
+use std::io::Read;
 use std::sync::Arc;
 
 use super::error::{Error, ReadError, shown};
@@ -73,9 +74,22 @@ impl Header {
         }
     }
 
-    /// The name of a segment that starts so. The first file of a timeline gets its parent's.
-    pub(super) fn segment_name(&self) -> SegmentName {
-        SegmentName::new(self.timeline, self.address, self.segment_size.into())
+    /// The name that a server gave `file`, which starts with this header.
+    pub(super) fn segment_name(&self, file: &StoredFile) -> SegmentName {
+        // A timeline's first file starts with its parent's pages, so only the last page can tell.
+        let mut timeline = self.timeline;
+        let mut page = [0; PAGE_SIZE];
+        let offsets = (0..u64::from(self.segment_size)).step_by(PAGE_SIZE);
+        if let Ok(mut contents) = file.open(is_plain_segment) {
+            for offset in offsets {
+                let is_read = contents.read_exact(&mut page).is_ok();
+                match page_origin(&page) {
+                    Ok((found, lsn)) if is_read && lsn == self.address + offset => timeline = found,
+                    _ => break,
+                }
+            }
+        }
+        SegmentName::new(timeline, self.address, self.segment_size.into())
     }
 
     /// False for a recycled file, which carries a later name than its contents.
@@ -99,6 +113,12 @@ impl Header {
         })?;
         Ok(Identity { layout, system_id, segment_size: self.segment_size.into() })
     }
+}
+
+/// The timeline and the LSN at which any page says it was written.
+pub(super) fn page_origin(page: &[u8]) -> Result<(TimelineId, Lsn), Malformed> {
+    let mut fields = Fields::at(page, 4)?;
+    Ok((TimelineId(fields.u32()?), fields.lsn()?))
 }
 
 pub(super) fn is_plain_segment(head: &[u8]) -> bool {

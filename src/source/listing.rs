@@ -27,6 +27,8 @@ pub(super) struct Listing {
     /// Device and inode of each folder and tar read, which also ends link loops.
     visited: HashSet<(u64, u64)>,
     shelves: HashMap<PathBuf, usize>,
+    /// The folder of the last file that was itself a path. A shell pattern names thousands in one.
+    last_parent: Option<Arc<Folder>>,
     /// Tar files seen in folders. They are more often backups than WAL.
     unopened_tars: Vec<PathBuf>,
     /// Whether the path being added has led to WAL, or to a folder that an earlier path led to.
@@ -40,7 +42,7 @@ impl Listing {
         for path in paths {
             listing.has_found = false;
             listing.add_path(path)?;
-            if !listing.has_found {
+            if !listing.has_found && !name::is_bookkeeping(file_name(path)) {
                 empty.push(shown(path));
             }
         }
@@ -105,7 +107,7 @@ impl Listing {
     ) -> Result<(), Error> {
         let path = parent.join(name);
         if kind.is_dir() || (kind.is_symlink() && path.is_dir()) {
-            if name != "archive_status" && name != "lost+found" {
+            if !name::is_bookkeeping(name.as_bytes()) {
                 self.walk(&path, depth + 1)?;
             }
         } else if name::is_tar(name.as_bytes()) {
@@ -133,7 +135,10 @@ impl Listing {
 
     /// Adds a file that is itself one of the paths, and so may have any name.
     fn add_named_file(&mut self, path: &Path) -> Result<(), Error> {
-        let folder = self.folder(path.parent().unwrap_or(path));
+        let parent = path.parent().unwrap_or(path);
+        let known = self.last_parent.take().filter(|folder| folder.path == parent);
+        let folder = known.unwrap_or_else(|| self.folder(parent));
+        self.last_parent = Some(Arc::clone(&folder));
         let file_name = path.file_name().unwrap_or_default();
         if let Some(name) = FileName::parse(file_name.as_bytes()) {
             self.add(name, in_folder(&folder, file_name.into(), name.suffixes()));
@@ -147,9 +152,9 @@ impl Listing {
         let stored = in_folder(&folder, file_name.into(), suffixes);
         match Header::read(&stored) {
             Ok(Some(header)) => {
-                self.add(FileName::Segment(header.segment_name(), suffixes), stored)
+                self.add(FileName::Segment(header.segment_name(&stored), suffixes), stored)
             }
-            // A shell pattern also brings in backup labels and the like.
+
             _ if self.add_tar(path)? => {}
             Ok(None) => {}
             Err(cause) => return Err(Error::File { file: stored.location(), cause }),

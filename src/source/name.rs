@@ -137,6 +137,12 @@ pub(super) fn is_prefix_folder(name: &[u8]) -> bool {
     name.len() == 16 && name.iter().all(u8::is_ascii_hexdigit)
 }
 
+/// Whether this is something that lies among segments, and that `pg_wal/*` would match.
+pub(super) fn is_bookkeeping(name: &[u8]) -> bool {
+    let is_backup_label = name.split(|&byte| byte == b'.').nth(2) == Some(b"backup");
+    is_backup_label || [&b"archive_status"[..], b"summaries", b"lost+found"].contains(&name)
+}
+
 pub(super) fn is_tar(name: &[u8]) -> bool {
     let mut words = name.rsplit(|&byte| byte == b'.');
     let last = words.next().unwrap_or_default();
