@@ -7,6 +7,8 @@ mod pg;
 mod rewind;
 mod rmgr;
 mod source;
+#[cfg(test)]
+mod testing;
 mod wal;
 
 pub use cli::run;

@@ -6,6 +6,7 @@
 
 mod btree;
 mod control;
+mod databases;
 mod directory;
 mod files;
 mod obstacle;
@@ -15,6 +16,9 @@ mod relmap;
 mod settings;
 mod slot;
 mod slru;
+#[cfg(test)]
+mod tests;
+mod write;
 
 use std::io;
 use std::path::PathBuf;
@@ -26,6 +30,7 @@ pub(crate) use relmap::RelationMap;
 pub(crate) use settings::Settings;
 pub(crate) use slot::{Invalidation, Slot, SlotName};
 pub(crate) use slru::{CommitLog, XactStatus};
+pub(crate) use write::{WriteError, Writer};
 
 use crate::pg::{BlockNumber, Malformed};
 

@@ -15,7 +15,7 @@ pub(super) fn is_running(directory: &Path) -> Result<bool, Error> {
 }
 
 /// The first line is the holder's process id, negated unless it is a postmaster.
-pub(super) fn holder_is_alive(lock: &str) -> bool {
+fn holder_is_alive(lock: &str) -> bool {
     let id = lock.lines().next().and_then(|line| line.trim().parse::<i32>().ok());
     match id.and_then(i32::checked_abs).and_then(Pid::from_raw) {
         Some(pid) => test_kill_process(pid) != Err(Errno::SRCH),

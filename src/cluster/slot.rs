@@ -20,7 +20,6 @@ use super::{DataDirectory, Error, files};
 use crate::pg::{Fields, Layout, Lsn, Malformed, Oid, SlotInvalidations, Xid, crc32c};
 
 const MAGIC: u32 = 0x0105_1CA1;
-const HEADER_LEN: usize = 16;
 const NAME_LEN: usize = 64;
 
 pub(super) const STATE_FILE: &str = "state";
@@ -91,10 +90,42 @@ impl Slot {
         })
     }
 
+    /// The state file of a valid, persistent slot, which is the only kind that walscan writes.
+    pub(super) fn to_bytes(&self, layout: &Layout) -> Vec<u8> {
+        let format = &layout.slot_file;
+        let lsn = |lsn: Option<Lsn>| lsn.unwrap_or_default().0.to_le_bytes();
+        let xid = |xid: Option<Xid>| xid.unwrap_or_default().0.to_le_bytes();
+        let (persistent, not_invalidated) = ([0; 4], [0; 8]);
+        let mut data = Vec::from(name_field(&self.name));
+        data.extend(self.database.unwrap_or_default().0.to_le_bytes());
+        data.extend([persistent, xid(self.xmin), xid(self.catalog_xmin)].concat());
+        data.extend([lsn(self.restart_lsn), not_invalidated, lsn(self.confirmed_flush)].concat());
+        if format.has_two_phase {
+            data.extend(lsn(self.two_phase_at));
+            data.push(self.two_phase.into());
+        }
+        data.extend(name_field(&self.plugin));
+        if format.has_failover {
+            data.extend([self.synced, self.failover].map(u8::from));
+        }
+        data.resize(data.len().next_multiple_of(8), 0);
+
+        let checked = [&format.version.to_le_bytes(), &(data.len() as u32).to_le_bytes(), &*data];
+        let checked = checked.concat();
+        [&MAGIC.to_le_bytes(), &crc32c::checksum(&checked).to_le_bytes(), &*checked].concat()
+    }
+
     /// Whether the slot still holds back WAL and catalog rows.
     pub(crate) fn is_valid(&self) -> bool {
         self.invalidation.is_none() && self.restart_lsn.is_some()
     }
+}
+
+/// A `NameData`, whose last byte is always NUL.
+fn name_field(name: &str) -> [u8; NAME_LEN] {
+    let mut field = [0; NAME_LEN];
+    field[..NAME_LEN - 1].iter_mut().zip(name.bytes()).for_each(|(to, from)| *to = from);
+    field
 }
 
 impl Invalidation {

@@ -39,7 +39,10 @@ impl DataDirectory {
         })
     }
 
-    fn find_main_file(&self, debian_root: &Path) -> Result<Option<PathBuf>, Error> {
+    pub(in crate::cluster) fn find_main_file(
+        &self,
+        debian_root: &Path,
+    ) -> Result<Option<PathBuf>, Error> {
         let CommandLine { directory, settings, .. } = CommandLine::read(self.path())?;
         if let Some((_, named)) = settings.iter().rfind(|(name, _)| name == "config_file") {
             // A relative path was relative to a working directory that nothing records.
