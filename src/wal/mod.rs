@@ -1,8 +1,22 @@
 //! From pages to CRC-checked records, and the one parallel scan that every command consumes.
 
 mod body;
+mod chain;
+mod fault;
 mod image;
+mod page_header;
+mod pages;
+mod pipeline;
+mod reader;
 mod record;
+mod scan;
+mod seek;
+mod worker;
 
+pub(crate) use chain::End;
+pub(crate) use fault::{Break, BreakKind, Cause, Error, Fault};
 pub(crate) use image::{Image, ImageCompression};
 pub(crate) use record::{BlockRef, Record, RmgrId};
+pub(crate) use scan::{CheckOnly, Progress, ScanOptions, Step, extent, scan};
+pub(crate) use seek::seek;
+pub(crate) use worker::Reducer;

@@ -1,0 +1,97 @@
+//! Spreads ranges over the workers and brings their results back in LSN order.
+
+use std::collections::VecDeque;
+use std::ops::{ControlFlow, Range};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{Receiver, sync_channel};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use super::fault::{Cause, Error, Fault};
+use super::worker::{Piece, Reducer, reduce_range};
+use crate::pg::Lsn;
+use crate::source::Wal;
+
+/// How many batches each worker may be ahead of the ordered stage. This is what bounds memory.
+const BATCHES_AHEAD: usize = 6;
+
+pub(super) struct Pipeline<'wal> {
+    wal: &'wal Wal,
+    pool: ThreadPool,
+    batch_len: u64,
+}
+
+/// A range that a worker has been given.
+struct Task<B> {
+    range: Range<Lsn>,
+    pieces: Receiver<Piece<B>>,
+}
+
+impl<'wal> Pipeline<'wal> {
+    pub(super) fn new(wal: &'wal Wal, jobs: usize, batch_len: u64) -> Result<Self, Error> {
+        Ok(Self { wal, pool: ThreadPoolBuilder::new().num_threads(jobs).build()?, batch_len })
+    }
+
+    /// Cuts `range` into tasks: a batch each, or a whole file where it can only be read in order.
+    fn split(&self, range: Range<Lsn>) -> impl Iterator<Item = Range<Lsn>> {
+        let segments = self.wal.segments();
+        let first = segments.partition_point(|segment| segment.end() <= range.start);
+        let batch_len = self.batch_len;
+        segments[first..]
+            .iter()
+            .take_while(move |segment| segment.start() < range.end)
+            .flat_map(move |segment| {
+                let (start, end) = (segment.start(), segment.end());
+                let step = if segment.is_seekable() { batch_len } else { end.bytes_since(start) };
+                (start.0..end.0).step_by(step.max(1) as usize).map(move |from| {
+                    Lsn(from).max(range.start)..(Lsn(from) + step).min(end).min(range.end)
+                })
+            })
+            .filter(|task| !task.is_empty())
+    }
+
+    /// Calls `take` with each piece in order, until it breaks.
+    pub(super) fn run<R: Reducer, Stop>(
+        &self,
+        range: Range<Lsn>,
+        reducer: &R,
+        mut take: impl FnMut(Piece<R::Batch>) -> ControlFlow<Stop>,
+    ) -> ControlFlow<Stop> {
+        let (wal, batch_len) = (self.wal, self.batch_len);
+        let jobs = self.pool.current_num_threads();
+        let budget = (jobs * BATCHES_AHEAD) as u64 * batch_len;
+        let is_cancelled = &AtomicBool::new(false);
+        let mut ranges = self.split(range.clone());
+        // Tasks start in order, so the one being waited for is never stuck behind a blocked one.
+        self.pool.in_place_scope_fifo(|scope| {
+            let mut tasks = VecDeque::<Task<R::Batch>>::new();
+            let mut read_to = range.start;
+            let flow = (|| loop {
+                while tasks.len() <= jobs || bytes_in(&tasks) < budget {
+                    let Some(range) = ranges.next() else { break };
+                    let (sender, pieces) = sync_channel(BATCHES_AHEAD);
+                    tasks.push_back(Task { range: range.clone(), pieces });
+                    scope.spawn_fifo(move |_| {
+                        if !is_cancelled.load(Ordering::Relaxed) {
+                            reduce_range(wal, range, reducer, batch_len, sender);
+                        }
+                    });
+                }
+                let task = tasks.pop_front();
+                let next_start = task.as_ref().map_or(range.end, |task| task.range.start);
+                if read_to < next_start {
+                    take(Piece::Fault(Fault::at(read_to, Cause::MissingSegment)))?;
+                }
+                let Some(task) = task else { return ControlFlow::Continue(()) };
+                task.pieces.into_iter().try_for_each(&mut take)?;
+                read_to = task.range.end;
+            })();
+            is_cancelled.store(true, Ordering::Relaxed);
+            flow
+        })
+    }
+}
+
+fn bytes_in<B>(tasks: &VecDeque<Task<B>>) -> u64 {
+    tasks.iter().map(|task| task.range.end.bytes_since(task.range.start)).sum()
+}

@@ -1,0 +1,68 @@
+//! Finding a time in the WAL by bisection, reading only a little at each probe.
+
+use std::num::NonZeroUsize;
+use std::ops::{ControlFlow, Range};
+
+use super::fault::Error;
+use super::pages::PAGE;
+use super::record::Record;
+use super::scan::{ScanOptions, Step, extent, scan};
+use super::worker::Reducer;
+use crate::pg::{Lsn, Malformed, Timestamp};
+use crate::source::Wal;
+
+/// Gives the time at which a record was written, for the kinds of record that say.
+pub(crate) type Clock = fn(&Record<'_>) -> Option<Timestamp>;
+
+/// Bisection stops at this much WAL. Commits are not logged in exactly the order of their times,
+/// so the result is also moved back by as much.
+const RESOLUTION: u64 = 1 << 20;
+
+/// An LSN shortly before the first record whose time is `time` or later. The caller scans on from
+/// there for the exact record.
+pub(crate) fn seek(wal: &Wal, time: Timestamp, clock: Clock) -> Result<Lsn, Error> {
+    let Range { start, end } = extent(wal);
+    let (mut low, mut high) = (start, end);
+    while high.bytes_since(low) > RESOLUTION {
+        let middle = (low + high.bytes_since(low) / 2).round_down(PAGE);
+        match first_time(wal, middle..high, clock)? {
+            Some((lsn, found)) if found < time => low = lsn,
+            _ => high = middle,
+        }
+    }
+    Ok(Lsn(low.0.saturating_sub(RESOLUTION)).max(start))
+}
+
+fn first_time(
+    wal: &Wal,
+    range: Range<Lsn>,
+    clock: Clock,
+) -> Result<Option<(Lsn, Timestamp)>, Error> {
+    let options = ScanOptions { jobs: NonZeroUsize::MIN, batch_len: 16 * PAGE, progress: None };
+    let mut first = None;
+    scan(wal, range, &options, &FirstTime(clock), |step| match step {
+        Step::Batch(Some(found)) => {
+            first = Some(found);
+            ControlFlow::Break(())
+        }
+        _ => ControlFlow::Continue(()),
+    })?;
+    Ok(first)
+}
+
+struct FirstTime(Clock);
+
+impl Reducer for FirstTime {
+    type Batch = Option<(Lsn, Timestamp)>;
+
+    fn begin(&self) -> Self::Batch {
+        None
+    }
+
+    fn visit(&self, first: &mut Self::Batch, record: &Record<'_>) -> Result<(), Malformed> {
+        if first.is_none() {
+            *first = self.0(record).map(|time| (record.lsn(), time));
+        }
+        Ok(())
+    }
+}

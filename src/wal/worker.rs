@@ -1,0 +1,119 @@
+//! One worker's part of the scan: read a range, reduce its records, and send the batches on.
+
+use std::ops::{ControlFlow, Range};
+use std::sync::mpsc::SyncSender;
+
+use super::chain::Run;
+use super::fault::Fault;
+use super::reader::{Reader, Sink};
+use super::record::Record;
+use crate::pg::{Lsn, Malformed};
+use crate::source::Wal;
+
+/// The parallel half of a consumer: it boils consecutive records down to a batch.
+///
+/// Where batches begin and end depends on the files, never on the number of workers.
+pub(crate) trait Reducer: Sync {
+    type Batch: Send;
+
+    fn begin(&self) -> Self::Batch;
+
+    /// An error marks the record as damaged, and the scan goes on after it.
+    fn visit(&self, batch: &mut Self::Batch, record: &Record<'_>) -> Result<(), Malformed>;
+
+    /// Runs in the worker after the batch's last record.
+    fn finish(&self, _batch: &mut Self::Batch) {}
+}
+
+/// What a worker sends to the ordered stage.
+pub(super) enum Piece<B> {
+    Run(Run, B),
+    Fault(Fault),
+    Overwrite(Lsn),
+}
+
+struct Batcher<'scan, R: Reducer> {
+    reducer: &'scan R,
+    sender: SyncSender<Piece<R::Batch>>,
+    batch_len: u64,
+    batch: R::Batch,
+    run: Option<Run>,
+    /// The last fault sent, unless a record has come since.
+    last_fault: Option<Fault>,
+    is_abandoned: bool,
+}
+
+impl<R: Reducer> Batcher<'_, R> {
+    fn send(&mut self, piece: Piece<R::Batch>) {
+        self.is_abandoned |= self.sender.send(piece).is_err();
+    }
+
+    fn flush(&mut self) {
+        if let Some(run) = self.run.take() {
+            let mut batch = std::mem::replace(&mut self.batch, self.reducer.begin());
+            self.reducer.finish(&mut batch);
+            self.send(Piece::Run(run, batch));
+            self.last_fault = None;
+        }
+    }
+}
+
+impl<R: Reducer> Sink for Batcher<'_, R> {
+    #[inline(always)]
+    fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
+        self.reducer.visit(&mut self.batch, record)?;
+        let (last, end, ends_with_switch) = (record.lsn(), record.end(), record.header.is_switch());
+        match &mut self.run {
+            Some(run) => (run.last, run.end, run.ends_with_switch) = (last, end, ends_with_switch),
+            None => {
+                let first_prev = record.prev();
+                self.run = Some(Run { first: last, first_prev, last, end, ends_with_switch });
+            }
+        }
+        Ok(())
+    }
+
+    fn fault(&mut self, fault: Fault) {
+        self.flush();
+        // A recycled or zeroed file fails in the same way on every page; once is enough.
+        let kind = |fault: &Fault| std::mem::discriminant(&fault.cause);
+        let is_repeat = |last: &Fault| kind(last) == kind(&fault) && last.lsn == last.found_at;
+        if !self.last_fault.as_ref().is_some_and(is_repeat) {
+            self.last_fault = Some(fault.clone());
+            self.send(Piece::Fault(fault));
+        }
+    }
+
+    fn overwrite(&mut self, lsn: Lsn) {
+        self.flush();
+        self.send(Piece::Overwrite(lsn));
+    }
+
+    #[inline]
+    fn proceed(&mut self, position: Lsn) -> ControlFlow<()> {
+        if self.run.is_some_and(|run| position.bytes_since(run.first) >= self.batch_len) {
+            self.flush();
+        }
+        if self.is_abandoned { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
+pub(super) fn reduce_range<R: Reducer>(
+    wal: &Wal,
+    range: Range<Lsn>,
+    reducer: &R,
+    batch_len: u64,
+    sender: SyncSender<Piece<R::Batch>>,
+) {
+    let mut batcher = Batcher {
+        reducer,
+        sender,
+        batch_len,
+        batch: reducer.begin(),
+        run: None,
+        last_fault: None,
+        is_abandoned: false,
+    };
+    Reader::new(wal, range, &mut batcher).run();
+    batcher.flush();
+}
