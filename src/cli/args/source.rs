@@ -1,5 +1,6 @@
 //! Which WAL to read, and with how many threads.
 
+use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use clap::Args;
@@ -8,6 +9,7 @@ use clap::builder::{RangedU64ValueParser, TypedValueParser};
 use crate::cli::{Console, Error};
 use crate::pg::TimelineId;
 use crate::source::{Archive, SourceOptions, Wal};
+use crate::wal::ScanOptions;
 
 /// Far above any gain, and below what an operating system refuses.
 const MAX_JOBS: u64 = 1024;
@@ -44,5 +46,11 @@ impl SourceArgs {
         let wal = archive.follow(self.timeline)?;
         wal.notes().iter().for_each(|note| console.note(note));
         Ok((archive, wal))
+    }
+
+    pub(in crate::cli) fn scan_options(&self, console: &Console) -> ScanOptions {
+        let defaults = ScanOptions::default();
+        let jobs = self.jobs.and_then(NonZeroUsize::new).unwrap_or(defaults.jobs);
+        ScanOptions { jobs, progress: console.progress(), ..defaults }
     }
 }
