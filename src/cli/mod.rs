@@ -5,6 +5,7 @@ mod atomic_file;
 mod console;
 mod generate;
 mod output;
+mod slot;
 mod text;
 
 use std::ffi::OsString;
@@ -61,12 +62,14 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    Slot(slot::Slot),
     Generate(generate::Generate),
 }
 
 impl Command {
     fn run(self, console: &Console) -> Result<Status, Error> {
         match self {
+            Self::Slot(command) => command.run(console),
             Self::Generate(command) => command.run(console),
         }
     }

@@ -18,9 +18,8 @@ impl DataDirectory {
         self.read_pages(DatabaseFolder::GLOBAL.file(file.unwrap_or(PG_DATABASE)), |_, page| {
             for item in Page::parse(page)?.items() {
                 let (_, Item::Tuple(row)) = item? else { continue };
-                let (infomask2, infomask, hoff, body) =
-                    (row.infomask2, row.infomask, row.hoff, row.body);
-                let mut columns = Fields::new(Tuple { infomask2, infomask, hoff, body }.data());
+                let tuple = Tuple::new(row.infomask2, row.infomask, row.hoff, row.body)?;
+                let mut columns = Fields::new(tuple.data());
                 let (oid, name) = (columns.oid()?, String::from_utf8_lossy(columns.name()?));
                 versions.push((oid, name.into_owned(), (row.xmin, row.xmin_hint()), row.deleter()));
             }

@@ -1,3 +1,4 @@
 //! Judging a rewind, and planning it.
 
 pub(crate) mod plan;
+pub(crate) mod restore;

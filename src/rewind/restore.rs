@@ -1,0 +1,168 @@
+//! Putting back into `pg_wal` the files that a rewound slot will read.
+
+use std::fmt::Write;
+use std::ops::ControlFlow;
+use std::path::PathBuf;
+
+use crate::cluster::{DataDirectory, WriteError, Writer};
+use crate::pg::Lsn;
+use crate::source::{self, Archive, ReadError, Segment, SegmentName, SourceOptions, Wal};
+use crate::wal::{self, CheckOnly, ScanOptions, Step};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(
+        "the server will read segment {0}, and there is no whole file of that name; \
+         give an archive that has it to --restore-from"
+    )]
+    Missing(SegmentName),
+    #[error("cannot restore {file}: {cause}")]
+    Unreadable { file: String, cause: ReadError },
+    #[error("pg_wal would not serve the slot, so nothing was changed: {0}")]
+    NotWhole(String),
+    #[error("interrupted; nothing was changed")]
+    Interrupted,
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    #[error(transparent)]
+    Source(#[from] source::Error),
+    #[error(transparent)]
+    Scan(#[from] wal::Error),
+}
+
+/// What `pg_wal` lacks between a restart point and the server's shutdown checkpoint.
+pub(crate) struct Restoration<'a> {
+    directory: &'a DataDirectory,
+    restart: Lsn,
+    files: Vec<(String, Contents<'a>)>,
+}
+
+enum Contents<'a> {
+    Segment(&'a Segment),
+    History(String),
+}
+
+/// A file that a restoration creates.
+pub(crate) struct Addition {
+    pub(crate) path: PathBuf,
+    /// The file that it is unpacked from, if any.
+    pub(crate) source: Option<String>,
+}
+
+impl<'a> Restoration<'a> {
+    /// `wal` is `pg_wal` merged with the archives, on the server's timeline.
+    pub(crate) fn prepare(
+        directory: &'a DataDirectory,
+        wal: &'a Wal,
+        restart: Lsn,
+    ) -> Result<Self, Error> {
+        let is_absent = |name: &str| !directory.wal_path().join(name).exists();
+        let mut files = Vec::new();
+        // Without it the server would look for the older segments under its own timeline's names.
+        let history_name = format!("{:08X}.history", wal.timeline().0);
+        if !wal.forks().is_empty() && is_absent(&history_name) {
+            files.push((history_name, Contents::History(history_text(wal))));
+        }
+        let size = wal.identity().segment_size;
+        let starts = restart.round_down(size).0..=directory.control().checkpoint.0;
+        for start in starts.step_by(size as usize).map(Lsn) {
+            let name = wal.segment_name(start);
+            if is_absent(&name.to_string()) {
+                let at = wal.segments().partition_point(|segment| segment.start() < start);
+                let found =
+                    wal.segments().get(at).filter(|it| it.name() == name && !it.is_partial());
+                files.push((
+                    name.to_string(),
+                    Contents::Segment(found.ok_or(Error::Missing(name))?),
+                ));
+            }
+        }
+        directory.check_room_for_segments(files.len())?;
+        Ok(Self { directory, restart, files })
+    }
+
+    pub(crate) fn additions(&self) -> Result<Vec<Addition>, Error> {
+        let mut additions = Vec::new();
+        for (name, contents) in &self.files {
+            let marker = self.directory.archived_marker(name)?;
+            additions.extend(marker.map(|path| Addition { path, source: None }));
+            let source = match contents {
+                Contents::Segment(segment) => Some(segment.location()),
+                Contents::History(_) => None,
+            };
+            additions.push(Addition { path: self.directory.wal_path().join(name), source });
+        }
+        Ok(additions)
+    }
+
+    /// Writes the files, and then reads `pg_wal` alone, as the server will.
+    pub(crate) fn carry_out(
+        &self,
+        writer: &mut Writer<'_>,
+        options: &ScanOptions,
+        is_interrupted: &dyn Fn() -> bool,
+    ) -> Result<(), Error> {
+        let size = self.directory.control().segment_size;
+        for (done, (name, contents)) in (1..).zip(&self.files) {
+            writer.add_wal_file(name, |write| match contents {
+                Contents::Segment(segment) => copy(segment, size, write),
+                Contents::History(text) => Ok(write(text.as_bytes())?),
+            })?;
+            if is_interrupted() {
+                return Err(Error::Interrupted);
+            }
+            if let Some(progress) = &options.progress {
+                progress(done * size, self.files.len() as u64 * size);
+            }
+        }
+        self.verify(options, is_interrupted)
+    }
+
+    fn verify(
+        &self,
+        options: &ScanOptions,
+        is_interrupted: &dyn Fn() -> bool,
+    ) -> Result<(), Error> {
+        let control = self.directory.control();
+        let archive = Archive::open(&[self.directory.wal_path()], &SourceOptions { mmap: false })?;
+        let wal = archive.follow(Some(control.timeline))?;
+        let mut failure = None;
+        let range = self.restart..control.checkpoint + 1;
+        let end = wal::scan(&wal, range, options, &CheckOnly, |step| {
+            failure = match step {
+                Step::Break(found) => Some(Error::NotWhole(found.to_string())),
+                Step::Batch(()) => is_interrupted().then_some(Error::Interrupted),
+            };
+            if failure.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+        })?;
+        failure.map_or(Ok(()), Err)?;
+        if (end.first_record, end.last_record) != (Some(self.restart), Some(control.checkpoint)) {
+            let (from, to) = (self.restart, control.checkpoint);
+            return Err(Error::NotWhole(format!("its records do not run from {from} to {to}")));
+        }
+        Ok(())
+    }
+}
+
+fn copy(
+    segment: &Segment,
+    size: u64,
+    write: &mut dyn FnMut(&[u8]) -> Result<(), WriteError>,
+) -> Result<(), Error> {
+    let unreadable = |cause| Error::Unreadable { file: segment.location(), cause };
+    let mut reader = segment.open(0..size).map_err(unreadable)?;
+    let mut copied = 0;
+    while reader.advance().map_err(unreadable)? {
+        write(reader.chunk())?;
+        copied += reader.chunk().len() as u64;
+    }
+    if copied == size { Ok(()) } else { Err(Error::Missing(segment.name())) }
+}
+
+/// The server reads only the first two columns.
+fn history_text(wal: &Wal) -> String {
+    wal.forks().iter().fold(String::new(), |mut text, fork| {
+        let _ = writeln!(text, "{}\t{}\trestored by walscan", fork.parent, fork.lsn);
+        text
+    })
+}
