@@ -3,6 +3,7 @@
 mod catalog;
 mod cli;
 mod cluster;
+mod inspect;
 mod pg;
 mod rewind;
 mod rmgr;

@@ -98,7 +98,11 @@ impl Console {
     /// Prints help, the version, or what is wrong with the arguments.
     pub(super) fn explain_usage(&self, usage: &clap::Error) -> Result<Status, Error> {
         if usage.use_stderr() {
-            self.write_stderr(&self.stderr.palette().render(&usage.render()));
+            // It repeats the bad argument, so it is not coloured: no control in it is trusted.
+            let text = usage.render().to_string();
+            self.write_stderr(
+                &text.split('\n').map(quote::terminal).collect::<Vec<_>>().join("\n"),
+            );
             return Ok(Status::CouldNotRun);
         }
         let text = self.stdout.palette().render(&usage.render());

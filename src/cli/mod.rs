@@ -3,9 +3,12 @@
 mod args;
 mod atomic_file;
 mod console;
+mod dump;
 mod generate;
 mod output;
 mod slot;
+mod stats;
+mod survey;
 mod text;
 
 use std::ffi::OsString;
@@ -63,6 +66,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Slot(slot::Slot),
+    Dump(dump::Dump),
+    Stats(stats::Stats),
     Generate(generate::Generate),
 }
 
@@ -70,6 +75,8 @@ impl Command {
     fn run(self, console: &Console) -> Result<Status, Error> {
         match self {
             Self::Slot(command) => command.run(console),
+            Self::Dump(command) => command.run(console),
+            Self::Stats(command) => command.run(console),
             Self::Generate(command) => command.run(console),
         }
     }

@@ -84,6 +84,15 @@ pub(crate) struct Fork(pub(crate) u8);
 
 impl Fork {
     pub(crate) const MAIN: Self = Self(0);
+    pub(crate) const NAMES: [&'static str; 4] = ["main", "fsm", "vm", "init"];
+
+    pub(crate) fn name(self) -> &'static str {
+        Self::NAMES.get(usize::from(self.0)).copied().unwrap_or("unknown")
+    }
+
+    pub(crate) fn from_name(name: &str) -> Option<Self> {
+        (0..).zip(Self::NAMES).find_map(|(number, known)| (known == name).then_some(Self(number)))
+    }
 }
 
 /// A row version's place in its file: the page, and the line pointer counted from 1.

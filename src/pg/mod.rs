@@ -1,5 +1,6 @@
 //! PostgreSQL's vocabulary: positions, identifiers, checksums and what differs between majors.
 
+mod append;
 pub(crate) mod crc32c;
 mod fields;
 mod ids;
@@ -14,6 +15,7 @@ pub(crate) mod tuple;
 pub(crate) mod varlena;
 mod xid;
 
+pub(crate) use append::Append;
 pub(crate) use fields::{Fields, Malformed};
 pub(crate) use ids::{BlockNumber, FileNode, Fork, Oid, SystemId, Tid, TimelineId};
 pub(crate) use layout::{ImageFlags, Layout, Major, PruneFormat, SlotInvalidations, WalLevel};

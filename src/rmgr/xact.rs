@@ -2,7 +2,7 @@
 
 use super::{Invalidation, List, UNKNOWN_TYPE};
 use crate::pg::{Fields, FileNode, Lsn, Malformed, Oid, Timestamp, Xid};
-use crate::wal::Record;
+use crate::wal::{Record, RmgrId};
 
 pub(super) const OPCODE_MASK: u8 = 0x70;
 
@@ -37,6 +37,14 @@ impl<'a> Xact<'a> {
             _ => return Err(UNKNOWN_TYPE),
         })
     }
+}
+
+/// The time of a commit or an abort, without decoding the rest. It takes any record.
+#[inline]
+pub(crate) fn completion_time(record: &Record<'_>) -> Option<Timestamp> {
+    let is_completion =
+        record.rmgr() == RmgrId::XACT && matches!(record.info() & OPCODE_MASK, 0x00 | 0x20..=0x40);
+    is_completion.then(|| Fields::new(record.main_data()).timestamp().ok())?
 }
 
 /// Where and when a replicated transaction ended on the server that it came from.

@@ -97,6 +97,11 @@ impl<'wal> Chain<'wal> {
             // A fault just before the range matters only if it hid a record inside it.
             None if run.first_prev < self.start => {
                 self.faults.retain(|fault| fault.found_at >= self.start || fault.is_in_the_file());
+                // A range may begin in the padding after a switch, which the back-link spans.
+                let segment_start = run.first.round_down(self.wal.identity().segment_size);
+                if run.first == self.past_page_header(segment_start) {
+                    self.faults.retain(|fault| fault.cause != Cause::Zeros);
+                }
             }
             None if self.faults.is_empty() => {
                 let cause = Cause::BackLink { found: run.first_prev, expected: self.start };

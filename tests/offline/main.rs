@@ -3,5 +3,10 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod command_line;
+mod decoders;
+mod dump;
 mod fixtures;
 mod slot_list;
+mod stats;
+mod waldump;

@@ -1,12 +1,16 @@
 //! Groups of arguments that several commands flatten into their own.
 
+mod filter;
 mod output;
+mod range;
 mod source;
 mod tables;
 mod tables_file;
 mod time;
 
+pub(super) use filter::FilterArgs;
 pub(super) use output::{Destination, Format, OutputArgs};
+pub(super) use range::RangeArgs;
 pub(super) use source::SourceArgs;
 pub(super) use tables::{CatalogArgs, TableArgs};
 pub(super) use time::TimeArg;

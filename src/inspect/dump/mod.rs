@@ -1,0 +1,203 @@
+//! Records as lines of text or JSON, which the workers format.
+
+mod detail;
+mod value;
+
+use std::sync::Mutex;
+
+use super::Filter;
+use crate::pg::{Append, Fork, Layout, Lsn, Malformed};
+use crate::rmgr::RecordType;
+use crate::wal::{BlockRef, Image, ImageCompression, Record, Reducer};
+use value::{Pairs, Quoted, Value, Written};
+
+/// Lines are a few times as long as their records, so batches are smaller than usual.
+pub(crate) const BATCH_LEN: u64 = 512 << 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Style {
+    Text,
+    /// Text that also gives each image's size, hole and compression.
+    TextWithImages,
+    Json,
+}
+
+/// Formats the records that a filter takes.
+pub(crate) struct Dump<'a> {
+    filter: &'a Filter,
+    style: Style,
+    /// By record type, its names as they stand in a line.
+    labels: Vec<String>,
+    /// Fresh memory costs a page fault for every few lines, so buffers go round.
+    spare_buffers: Mutex<Vec<Vec<u8>>>,
+}
+
+/// A line for each record taken.
+pub(crate) struct Lines {
+    pub(crate) text: Vec<u8>,
+    pub(crate) count: u64,
+    /// The record before the batch's first, whether the filter took that or not.
+    pub(crate) follows: Option<Lsn>,
+    /// The first of them whose payload could not be decoded.
+    pub(crate) malformed: Option<(Lsn, Malformed)>,
+}
+
+impl Lines {
+    pub(crate) fn truncate(&mut self, count: u64) {
+        if count < self.count {
+            let ends = memchr::memchr_iter(b'\n', &self.text).take(count as usize);
+            self.text.truncate(ends.last().map_or(0, |newline| newline + 1));
+            self.count = count;
+        }
+    }
+}
+
+impl<'a> Dump<'a> {
+    pub(crate) fn new(filter: &'a Filter, style: Style, layout: &Layout) -> Self {
+        let label = |kind: RecordType| match (style, kind.rmgr().name(), kind.name(layout)) {
+            (Style::Json, rmgr, name) => format!(r#""{rmgr}","type":"{name}""#),
+            (_, rmgr, name) => format!("{rmgr}/{name}"),
+        };
+        let labels = RecordType::all().map(label).collect();
+        Self { filter, style, labels, spare_buffers: Mutex::default() }
+    }
+
+    /// Takes back lines that have been written out.
+    pub(crate) fn recycle(&self, Lines { mut text, .. }: Lines) {
+        text.clear();
+        if text.capacity() > 0
+            && let Ok(mut spare) = self.spare_buffers.lock()
+        {
+            spare.push(text);
+        }
+    }
+
+    #[inline]
+    fn text_line(&self, out: &mut Vec<u8>, record: &Record<'_>) -> Option<Malformed> {
+        out.lsn(record.lsn());
+        let mut pairs = Pairs::<false>::open(out);
+        pairs.add("prev", record.prev()).add("len", record.total_len()).add("xid", record.xid());
+        pairs.optional("top", record.top_xid()).optional("origin", record.origin());
+        out.push(b' ');
+        out.text(&self.labels[RecordType::of(record).index()]);
+        let malformed = describe::<false>(out, record);
+        for block in record.blocks() {
+            self.text_block(out, block);
+        }
+        malformed
+    }
+
+    #[inline]
+    fn text_block(&self, out: &mut Vec<u8>, block: BlockRef<'_>) {
+        out.text(" | ");
+        block.file().write::<false>(out);
+        let mut pairs = Pairs::<false>::open(out);
+        pairs.add_if(block.fork() != Fork::MAIN, "fork", block.fork()).add("block", block.block());
+        if let Some(image) = block.image() {
+            pairs.add("image", image.stored_len());
+            if self.style == Style::TextWithImages {
+                describe_image(&mut pairs, &image);
+            }
+        }
+    }
+
+    #[inline]
+    fn json_line(&self, out: &mut Vec<u8>, record: &Record<'_>) -> Option<Malformed> {
+        let label = &self.labels[RecordType::of(record).index()];
+        let blocks =
+            record.blocks().map(|block| Written(move |out: &mut _| json_block(out, block)));
+        let mut malformed = None;
+        let mut pairs = Pairs::<true>::open(out);
+        pairs
+            .add("lsn", record.lsn())
+            .add("end_lsn", record.end())
+            .add("prev_lsn", record.prev())
+            .add("rmgr", Written(|out: &mut Vec<u8>| out.text(label)))
+            .add("xid", record.xid())
+            .add("top_xid", record.top_xid())
+            .add("origin", record.origin())
+            .add("length", record.total_len())
+            .add("image_length", record.image_len())
+            .list("blocks", blocks)
+            .add("detail", Written(|out: &mut _| malformed = describe::<true>(out, record)));
+        pairs.close();
+        malformed
+    }
+}
+
+impl Reducer for Dump<'_> {
+    type Batch = Lines;
+
+    fn begin(&self) -> Lines {
+        Lines { text: Vec::new(), count: 0, follows: None, malformed: None }
+    }
+
+    #[inline]
+    fn visit(&self, lines: &mut Lines, record: &Record<'_>) -> Result<(), Malformed> {
+        lines.follows.get_or_insert(record.prev());
+        if !self.filter.takes(record) {
+            return Ok(());
+        }
+        if lines.count == 0 {
+            let spare = self.spare_buffers.lock().ok().and_then(|mut spare| spare.pop());
+            lines.text = spare.unwrap_or_default();
+        }
+        let malformed = match self.style {
+            Style::Text | Style::TextWithImages => self.text_line(&mut lines.text, record),
+            Style::Json => self.json_line(&mut lines.text, record),
+        };
+        if let Some(cause) = malformed {
+            lines.malformed.get_or_insert((record.lsn(), cause));
+        }
+        lines.text.push(b'\n');
+        lines.count += 1;
+        Ok(())
+    }
+}
+
+/// A record that cannot be decoded still gets its line, which says why.
+#[inline]
+fn describe<const JSON: bool>(out: &mut Vec<u8>, record: &Record<'_>) -> Option<Malformed> {
+    let mut pairs = Pairs::<JSON>::open(out);
+    let malformed = pairs.describe(record).err();
+    if let Some(Malformed(cause)) = malformed {
+        pairs.add("malformed", Quoted(cause.as_bytes()));
+    }
+    pairs.close();
+    malformed
+}
+
+#[inline]
+fn json_block(out: &mut Vec<u8>, block: BlockRef<'_>) {
+    let image = block.image().map(|image| {
+        Written(move |out: &mut _| {
+            let mut pairs = Pairs::<true>::open(out);
+            describe_image(pairs.add("length", image.stored_len()), &image);
+            pairs.close();
+        })
+    });
+    let mut pairs = Pairs::<true>::open(out);
+    pairs
+        .add("id", block.id())
+        .add("file", block.file())
+        .add("fork", block.fork())
+        .add("block", block.block())
+        .add("will_init", block.will_init())
+        .add("data_length", block.data().len())
+        .add("image", image);
+    pairs.close();
+}
+
+fn describe_image<const JSON: bool>(pairs: &mut Pairs<'_, JSON>, image: &Image<'_>) {
+    let (hole_offset, hole_len) = image.hole();
+    let compression = image.compression().map(|method| match method {
+        ImageCompression::Pglz => "pglz",
+        ImageCompression::Lz4 => "lz4",
+        ImageCompression::Zstd => "zstd",
+    });
+    pairs
+        .add("hole_offset", hole_offset)
+        .add("hole_length", hole_len)
+        .optional("compression", compression)
+        .flag("for_checking_only", !image.is_applied());
+}

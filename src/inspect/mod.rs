@@ -1,0 +1,10 @@
+//! Looking through the WAL: checking it, counting it, and listing records and transactions.
+
+mod clock;
+pub(crate) mod dump;
+mod filter;
+mod rate;
+pub(crate) mod stats;
+
+pub(crate) use clock::first_completion_at;
+pub(crate) use filter::{Filter, TypeSet};
