@@ -4,7 +4,8 @@ use std::fs::{self, File, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
@@ -41,6 +42,36 @@ fn watch_signals() -> io::Result<()> {
     std::thread::Builder::new().name("signals".to_owned()).spawn(watch).map(drop)
 }
 
+/// The list, with signals being watched. None is handled until it is released.
+fn hold_unfinished() -> io::Result<MutexGuard<'static, Option<Vec<PathBuf>>>> {
+    let mut unfinished = unfinished();
+    if unfinished.is_none() {
+        watch_signals()?;
+        *unfinished = Some(Vec::new());
+    }
+    Ok(unfinished)
+}
+
+/// Holds back Ctrl-C and SIGTERM while it lives, for work that must undo itself in its own way.
+pub(super) struct DeferredSignals {
+    has_arrived: Arc<AtomicBool>,
+    _held: MutexGuard<'static, Option<Vec<PathBuf>>>,
+}
+
+impl DeferredSignals {
+    pub(super) fn begin() -> io::Result<Self> {
+        let deferred = Self { has_arrived: Arc::default(), _held: hold_unfinished()? };
+        for signal in [SIGINT, SIGTERM] {
+            signal_hook::flag::register(signal, Arc::clone(&deferred.has_arrived))?;
+        }
+        Ok(deferred)
+    }
+
+    pub(super) fn has_arrived(&self) -> bool {
+        self.has_arrived.load(Ordering::Relaxed)
+    }
+}
+
 /// Keeps a path in [`UNFINISHED`].
 struct Registration(PathBuf);
 
@@ -65,10 +96,7 @@ impl AtomicFile {
             Contents::RowData => 0o600,
         };
         // Held until the file is registered, so that no signal is handled in between.
-        let mut unfinished = unfinished();
-        if unfinished.is_none() {
-            watch_signals()?;
-        }
+        let mut unfinished = hold_unfinished()?;
         let paths = unfinished.get_or_insert_default();
         let temporary = tempfile::Builder::new()
             .prefix(".walscan-")

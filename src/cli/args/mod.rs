@@ -11,6 +11,6 @@ mod time;
 pub(super) use filter::FilterArgs;
 pub(super) use output::{Destination, Format, OutputArgs};
 pub(super) use range::RangeArgs;
-pub(super) use source::SourceArgs;
+pub(super) use source::{ReadingArgs, SourceArgs};
 pub(super) use tables::{CatalogArgs, TableArgs};
 pub(super) use time::TimeArg;

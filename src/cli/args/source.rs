@@ -25,6 +25,13 @@ pub(in crate::cli) struct SourceArgs {
     #[arg(value_parser = clap::value_parser!(u32).range(1..).map(TimelineId))]
     pub(in crate::cli) timeline: Option<TimelineId>,
 
+    #[command(flatten)]
+    reading: ReadingArgs,
+}
+
+/// How to read, for a command that names its paths in its own way.
+#[derive(Args)]
+pub(in crate::cli) struct ReadingArgs {
     /// Read with this many threads [default: one per core]
     #[arg(short, long, value_name = "N", help_heading = "Reading")]
     #[arg(value_parser = RangedU64ValueParser::<usize>::new().range(1..=MAX_JOBS))]
@@ -37,7 +44,7 @@ pub(in crate::cli) struct SourceArgs {
 
 impl SourceArgs {
     pub(in crate::cli) fn archive(&self) -> Result<Archive, Error> {
-        Ok(Archive::open(&self.paths, &SourceOptions { mmap: !self.no_mmap })?)
+        self.reading.archive(&self.paths)
     }
 
     /// The files, and the path through their timelines that was asked for.
@@ -46,6 +53,16 @@ impl SourceArgs {
         let wal = archive.follow(self.timeline)?;
         wal.notes().iter().for_each(|note| console.note(note));
         Ok((archive, wal))
+    }
+
+    pub(in crate::cli) fn scan_options(&self, console: &Console) -> ScanOptions {
+        self.reading.scan_options(console)
+    }
+}
+
+impl ReadingArgs {
+    pub(in crate::cli) fn archive(&self, paths: &[PathBuf]) -> Result<Archive, Error> {
+        Ok(Archive::open(paths, &SourceOptions { mmap: !self.no_mmap })?)
     }
 
     pub(in crate::cli) fn scan_options(&self, console: &Console) -> ScanOptions {
