@@ -11,6 +11,7 @@ mod source;
 #[cfg(test)]
 mod testing;
 mod wal;
+mod xact;
 
 pub use cli::run;
 pub use pg::{Lsn, ParseLsnError, Xid};

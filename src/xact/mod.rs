@@ -1,0 +1,7 @@
+//! Transactions: who wrote what, how it ended, and how far back the open ones began.
+
+mod landmarks;
+mod tracker;
+
+pub(crate) use landmarks::{Backward, Blocked, Landmark, Running, lookback};
+pub(crate) use tracker::{Merge, Open, Prepared, Tracker};

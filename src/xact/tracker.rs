@@ -1,0 +1,230 @@
+//! The one transaction tracker. It gathers some value per transaction until that ends.
+//!
+//! A record carries the xid of its subtransaction, and only the commit or abort lists which of those
+//! belong together. One that was rolled back has had its own abort record by then. A transaction
+//! lost in a crash has no last record at all, and is found out by what comes later.
+//!
+//! A worker tracks its own batch and hands over what is still open; the ordered stage absorbs that,
+//! and adds it to the part that a later batch finishes.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::pg::{Lsn, Timestamp, Xid};
+use crate::rmgr::xact::Prepare;
+
+/// Work that can be combined. The parts may come in any order.
+pub(crate) trait Merge: Default {
+    fn merge(&mut self, other: Self);
+}
+
+impl<T> Merge for Vec<T> {
+    fn merge(&mut self, mut other: Self) {
+        if other.len() > self.len() {
+            std::mem::swap(self, &mut other);
+        }
+        self.append(&mut other);
+    }
+}
+
+/// What a transaction has done so far.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Open<T> {
+    /// The first of its records that was tracked.
+    pub(crate) first: Lsn,
+    pub(crate) work: T,
+}
+
+impl<T: Merge> Open<T> {
+    pub(crate) fn merge(&mut self, other: Self) {
+        self.first = self.first.min(other.first);
+        self.work.merge(other.work);
+    }
+}
+
+/// A PREPARE record.
+#[derive(Clone, Debug)]
+pub(crate) struct Prepared {
+    pub(crate) xid: Xid,
+    pub(crate) lsn: Lsn,
+    pub(crate) time: Timestamp,
+    pub(crate) gid: Vec<u8>,
+    subxids: Vec<Xid>,
+}
+
+impl Prepared {
+    pub(crate) fn new(lsn: Lsn, prepare: &Prepare<'_>) -> Self {
+        let subxids = prepare.subxids.iter().collect();
+        Self { xid: prepare.xid, lsn, time: prepare.time, gid: prepare.gid.to_vec(), subxids }
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct Tracker<T> {
+    open: FxHashMap<Xid, Open<T>>,
+    top_of: FxHashMap<Xid, Xid>,
+    prepared: FxHashMap<Xid, Prepared>,
+}
+
+impl<T> Default for Tracker<T> {
+    fn default() -> Self {
+        Self { open: <_>::default(), top_of: <_>::default(), prepared: <_>::default() }
+    }
+}
+
+impl<T: Merge> Tracker<T> {
+    /// The work of the transaction or subtransaction that wrote the record at `lsn`.
+    #[inline]
+    pub(crate) fn work(&mut self, xid: Xid, lsn: Lsn) -> &mut T {
+        &mut self.open.entry(xid).or_insert_with(|| Open { first: lsn, work: T::default() }).work
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.open.is_empty() && self.prepared.is_empty() && self.top_of.is_empty()
+    }
+
+    /// Notes whose subtransaction `subxid` is. Only transactions that never end need this.
+    pub(crate) fn assign(&mut self, subxid: Xid, top: Xid) {
+        if subxid != top {
+            self.top_of.insert(subxid, top);
+        }
+    }
+
+    pub(crate) fn prepare(&mut self, prepared: Prepared) {
+        for &subxid in &prepared.subxids {
+            self.assign(subxid, prepared.xid);
+        }
+        self.prepared.insert(prepared.xid, prepared);
+    }
+
+    /// Looks up a transaction that has not ended yet.
+    pub(crate) fn prepared(&self, xid: Xid) -> Option<&Prepared> {
+        self.prepared.get(&xid)
+    }
+
+    /// Ends a transaction, by commit or abort, and returns all that was tracked for it.
+    #[inline]
+    pub(crate) fn finish(
+        &mut self,
+        xid: Xid,
+        subxids: impl IntoIterator<Item = Xid>,
+    ) -> Option<Open<T>> {
+        if !self.prepared.is_empty() {
+            self.prepared.remove(&xid);
+        }
+        let mut whole = self.take(xid);
+        for subxid in subxids {
+            match (&mut whole, self.take(subxid)) {
+                (Some(whole), Some(part)) => whole.merge(part),
+                (None, part) => whole = part,
+                (_, None) => {}
+            }
+        }
+        whole
+    }
+
+    #[inline]
+    fn take(&mut self, xid: Xid) -> Option<Open<T>> {
+        if !self.top_of.is_empty() {
+            self.top_of.remove(&xid);
+        }
+        self.open.remove(&xid)
+    }
+
+    /// Takes over what a later batch left open.
+    pub(crate) fn absorb(&mut self, later: Self) {
+        self.top_of.extend(later.top_of);
+        self.prepared.extend(later.prepared);
+        for (xid, part) in later.open {
+            add(&mut self.open, xid, part);
+        }
+    }
+
+    /// At a running-xacts record: whatever is older than its oldest transaction died in a crash.
+    pub(crate) fn abandon_before(&mut self, oldest_running: Xid) -> Vec<(Xid, Open<T>)> {
+        self.abandon(|top| top.precedes(oldest_running))
+    }
+
+    /// At a shutdown checkpoint or a promotion, which only prepared transactions outlive.
+    pub(crate) fn abandon_unprepared(&mut self) -> Vec<(Xid, Open<T>)> {
+        let prepared: FxHashSet<Xid> = self.prepared.keys().copied().collect();
+        self.abandon(|top| !prepared.contains(&top))
+    }
+
+    /// The top-level transactions still open, in the order in which they began. Afterwards
+    /// [`Self::prepared`] still answers.
+    pub(crate) fn drain_open(&mut self) -> Vec<(Xid, Open<T>)> {
+        self.extract(|_| true)
+    }
+
+    /// The subtransactions known to be open, each with its top-level transaction.
+    pub(crate) fn subtransactions(&self) -> impl Iterator<Item = (Xid, Xid)> {
+        self.top_of.iter().map(|(&subxid, &top)| (subxid, top))
+    }
+
+    fn abandon(&mut self, is_dead: impl Fn(Xid) -> bool) -> Vec<(Xid, Open<T>)> {
+        let dead = self.extract(&is_dead);
+        self.top_of.retain(|_, top| !is_dead(*top));
+        self.prepared.retain(|xid, _| !is_dead(*xid));
+        dead
+    }
+
+    fn extract(&mut self, is_wanted: impl Fn(Xid) -> bool) -> Vec<(Xid, Open<T>)> {
+        let top = |xid: &Xid| *self.top_of.get(xid).unwrap_or(xid);
+        let mut whole = FxHashMap::default();
+        for (xid, part) in self.open.extract_if(|xid, _| is_wanted(top(xid))) {
+            add(&mut whole, top(&xid), part);
+        }
+        let mut whole: Vec<_> = whole.into_iter().collect();
+        whole.sort_by_key(|(xid, open)| (open.first, xid.0));
+        whole
+    }
+}
+
+fn add<T: Merge>(open: &mut FxHashMap<Xid, Open<T>>, xid: Xid, part: Open<T>) {
+    match open.entry(xid) {
+        Entry::Occupied(mut known) => known.get_mut().merge(part),
+        Entry::Vacant(new) => drop(new.insert(part)),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn tracking(records: &[(u32, u64)]) -> Tracker<Vec<u64>> {
+        let mut tracker = Tracker::<Vec<u64>>::default();
+        for &(xid, lsn) in records {
+            tracker.work(Xid(xid), Lsn(lsn)).push(lsn);
+        }
+        tracker
+    }
+
+    #[test]
+    fn a_commit_takes_its_subtransactions_from_every_batch() {
+        let mut tracker = tracking(&[(11, 1), (12, 2)]);
+        tracker.absorb(tracking(&[(10, 3), (11, 4)]));
+        let mut whole = tracker.finish(Xid(10), [Xid(11)]).unwrap();
+        whole.work.sort_unstable();
+        assert_eq!((whole.first, whole.work), (Lsn(1), vec![1, 3, 4]));
+        assert_eq!(tracker.drain_open()[0].0, Xid(12));
+    }
+
+    #[test]
+    fn only_prepared_transactions_outlive_a_crash() {
+        let mut tracker = tracking(&[(10, 1), (11, 2), (12, 3)]);
+        let (time, subxids) = (Timestamp(0), vec![Xid(11)]);
+        tracker.prepare(Prepared { xid: Xid(10), lsn: Lsn(4), time, gid: Vec::new(), subxids });
+        let xids = |list: Vec<(Xid, _)>| list.into_iter().map(|(xid, _)| xid.0).collect::<Vec<_>>();
+        assert_eq!(xids(tracker.abandon_unprepared()), [12]);
+        assert_eq!(xids(tracker.drain_open()), [10]);
+    }
+
+    #[test]
+    fn running_xacts_abandons_across_wraparound() {
+        let mut tracker = tracking(&[(u32::MAX, 1), (5, 2)]);
+        assert_eq!(tracker.abandon_before(Xid(4))[0].0, Xid(u32::MAX));
+        assert_eq!(tracker.drain_open()[0].0, Xid(5));
+    }
+}
