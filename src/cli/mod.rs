@@ -10,6 +10,7 @@ mod slot;
 mod stats;
 mod survey;
 mod text;
+mod verify;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
@@ -68,6 +69,7 @@ enum Command {
     Slot(slot::Slot),
     Dump(dump::Dump),
     Stats(stats::Stats),
+    Verify(verify::Verify),
     Generate(generate::Generate),
 }
 
@@ -77,6 +79,7 @@ impl Command {
             Self::Slot(command) => command.run(console),
             Self::Dump(command) => command.run(console),
             Self::Stats(command) => command.run(console),
+            Self::Verify(command) => command.run(console),
             Self::Generate(command) => command.run(console),
         }
     }

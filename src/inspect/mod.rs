@@ -5,6 +5,7 @@ pub(crate) mod dump;
 mod filter;
 mod rate;
 pub(crate) mod stats;
+pub(crate) mod verify;
 
 pub(crate) use clock::first_completion_at;
 pub(crate) use filter::{Filter, TypeSet};

@@ -94,6 +94,11 @@ impl Archive {
         self.data_directory.as_deref()
     }
 
+    /// What the user should know about the files found.
+    pub(crate) fn notes(&self) -> &[String] {
+        &self.notes
+    }
+
     /// In order of their numbers, so a parent comes before its children.
     pub(crate) fn timelines(&self) -> &[Timeline] {
         &self.timelines

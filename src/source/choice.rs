@@ -9,7 +9,7 @@ use std::ops::Range;
 use std::time::SystemTime;
 
 use super::error::Error;
-use super::history::Branch;
+use super::history::{Branch, history_name};
 use crate::pg::{Lsn, TimelineId};
 
 /// A timeline that ends this many segments before another was probably given up.
@@ -95,7 +95,7 @@ pub(super) fn describe(candidates: &[Candidate<'_>]) -> String {
         let origin = match ancestry.last() {
             Some(Branch { parent, lsn, .. }) => format!(", left timeline {parent} at {lsn}"),
             None if *id == TimelineId(1) => String::new(),
-            None => format!(", {:08X}.history is missing", id.0),
+            None => format!(", {} is missing", history_name(*id)),
         };
         let _ = write!(text, "\n  {id}: segments from {} to {}{origin}", extent.start, extent.end);
     }

@@ -2,6 +2,9 @@
 
 use std::io::{self, BufRead, BufReader, Read};
 
+use flate2::bufread::GzDecoder;
+use lz4_flex::frame::FrameDecoder as Lz4Decoder;
+
 use super::error::ReadError;
 use super::name::Suffixes;
 
@@ -18,6 +21,7 @@ const GZIP_SIGNATURE: &[u8] = b"\x1F\x8B\x08";
 const LZ4_SIGNATURE: &[u8] = b"\x04\x22\x4D\x18";
 
 pub(super) type Stream = Box<dyn Read + Send>;
+type Input = BufReader<Stream>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Codec {
@@ -117,8 +121,8 @@ impl Codec {
         let decoder: Stream = match self {
             Self::Brotli => brotli(input)?,
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
-            Self::Gzip => Box::new(GzipMembers(flate2::bufread::GzDecoder::new(input))),
-            Self::Lz4 => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(input))),
+            Self::Gzip => Frames::stream(input, GZIP_SIGNATURE, GzDecoder::new, GzDecoder::get_mut),
+            Self::Lz4 => Frames::stream(input, LZ4_SIGNATURE, Lz4Decoder::new, Lz4Decoder::get_mut),
             Self::Lzma => lzma(input, Lzma::new_lzma_decoder(MAX_LZMA_MEMORY))?,
             Self::Lzo => return Err(ReadError::UnsupportedCodec(self.name())),
             Self::Snappy => Box::new(snap::read::FrameDecoder::new(input)),
@@ -158,7 +162,7 @@ fn is_over_memory_limit(error: &io::Error) -> bool {
         || error.to_string() == zstd::zstd_safe::get_error_name(ZSTD_WINDOW_TOO_LARGE)
 }
 
-fn brotli(mut input: BufReader<Stream>) -> Result<Stream, ReadError> {
+fn brotli(mut input: Input) -> Result<Stream, ReadError> {
     // A standard window is at most 16 MiB. This first byte announces one of up to 1 GiB.
     const LARGE_WINDOW: u8 = 0x11;
     if let [LARGE_WINDOW, log, ..] = input.fill_buf()?
@@ -195,37 +199,42 @@ impl Read for Unpacked {
     }
 }
 
-/// Whether another stream follows the one that ended. Anything else there is left from a longer
-/// file that a restarted pg_receivewal wrote over.
-fn continues(input: &mut impl BufRead, signature: &[u8]) -> io::Result<bool> {
-    let next = input.fill_buf()?;
-    Ok(!next.is_empty() && next.iter().zip(signature).all(|(found, wanted)| found == wanted))
+/// Gzip members or lz4 frames, one after another. Anything else after one is left from a longer
+/// file that a restarted pg_receivewal wrote over, and ends the stream.
+struct Frames<D> {
+    decoder: D,
+    signature: &'static [u8],
+    start: fn(Input) -> D,
+    input: fn(&mut D) -> &mut Input,
 }
 
-struct GzipMembers(flate2::bufread::GzDecoder<BufReader<Stream>>);
-
-impl Read for GzipMembers {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        loop {
-            let len = self.0.read(buffer)?;
-            if len > 0 || buffer.is_empty() || !continues(self.0.get_mut(), GZIP_SIGNATURE)? {
-                return Ok(len);
-            }
-            let nothing: BufReader<Stream> = BufReader::with_capacity(0, Box::new(io::empty()));
-            self.0 = flate2::bufread::GzDecoder::new(std::mem::replace(self.0.get_mut(), nothing));
-        }
+impl<D: Read + Send + 'static> Frames<D> {
+    fn stream(
+        input: Input,
+        signature: &'static [u8],
+        start: fn(Input) -> D,
+        input_of: fn(&mut D) -> &mut Input,
+    ) -> Stream {
+        Box::new(Self { decoder: start(input), signature, start, input: input_of })
     }
 }
 
-struct Lz4Frames(lz4_flex::frame::FrameDecoder<BufReader<Stream>>);
-
-impl Read for Lz4Frames {
+impl<D: Read> Read for Frames<D> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
-            let len = self.0.read(buffer)?;
-            if len > 0 || buffer.is_empty() || !continues(self.0.get_mut(), LZ4_SIGNATURE)? {
+            let len = self.decoder.read(buffer)?;
+            if len > 0 || buffer.is_empty() {
                 return Ok(len);
             }
+            let input = (self.input)(&mut self.decoder);
+            let next = input.fill_buf()?;
+            if next.is_empty()
+                || !next.iter().zip(self.signature).all(|(found, byte)| found == byte)
+            {
+                return Ok(0);
+            }
+            let nothing = Input::with_capacity(0, Box::new(io::empty()));
+            self.decoder = (self.start)(std::mem::replace(input, nothing));
         }
     }
 }

@@ -22,6 +22,10 @@ pub(crate) struct Branch {
     pub(crate) lsn: Lsn,
 }
 
+pub(crate) fn history_name(timeline: TimelineId) -> String {
+    format!("{:08X}.history", timeline.0)
+}
+
 /// The branches that lead to `timeline`, oldest first.
 pub(super) fn read(file: &StoredFile, timeline: TimelineId) -> Result<Vec<Branch>, Error> {
     let text = read_text(file).map_err(|cause| Error::File { file: file.location(), cause })?;

@@ -10,6 +10,7 @@ use std::sync::Arc;
 
 use super::error::{Error, ReadError, shown};
 use super::file::{Folder, Role, SegmentFile, StoredFile};
+use super::history::history_name;
 use super::identity::Header;
 use super::name::{self, FileName, Suffixes};
 use super::tar_index;
@@ -164,7 +165,7 @@ impl Listing {
 
     /// Segments named one by one still need the history that links their timelines.
     fn add_history_beside(&mut self, folder: &Arc<Folder>, timeline: TimelineId) {
-        let file_name = format!("{:08X}.history", timeline.0);
+        let file_name = history_name(timeline);
         let is_known = self.histories.iter().any(|(known, _)| *known == timeline);
         if !is_known && folder.path.join(&file_name).is_file() {
             let stored = in_folder(folder, file_name.into(), Suffixes::default());

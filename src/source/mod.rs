@@ -22,7 +22,7 @@ mod tar_stream;
 
 pub(crate) use archive::{Archive, SourceOptions, Timeline};
 pub(crate) use error::{Error, ReadError, ReadErrorKind};
-pub(crate) use history::Branch;
+pub(crate) use history::{Branch, history_name};
 pub(crate) use identity::Identity;
 pub(crate) use name::SegmentName;
 pub(crate) use reader::SegmentReader;

@@ -100,11 +100,7 @@ impl Fault {
 
     /// The file that holds the cause, or the name that it would have, and the offset in it.
     pub(crate) fn place(&self, wal: &Wal) -> Place {
-        let file = match super::pages::segment_at(wal, self.found_at) {
-            Some(segment) => segment.location(),
-            None => wal.segment_name(self.found_at).to_string(),
-        };
-        Place { file, offset: self.found_at.0 % wal.identity().segment_size }
+        Place::of(wal, self.found_at)
     }
 }
 
@@ -113,6 +109,16 @@ impl Fault {
 pub(crate) struct Place {
     pub(crate) file: String,
     pub(crate) offset: u64,
+}
+
+impl Place {
+    pub(crate) fn of(wal: &Wal, lsn: Lsn) -> Self {
+        let file = match super::pages::segment_at(wal, lsn) {
+            Some(segment) => segment.location(),
+            None => wal.segment_name(lsn).to_string(),
+        };
+        Self { file, offset: lsn.0 % wal.identity().segment_size }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

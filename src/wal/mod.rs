@@ -14,7 +14,7 @@ mod seek;
 mod worker;
 
 pub(crate) use chain::End;
-pub(crate) use fault::{Break, BreakKind, Cause, Error, Fault};
+pub(crate) use fault::{Break, BreakKind, Cause, Error, Fault, Place};
 pub(crate) use image::{Image, ImageCompression};
 pub(crate) use record::{BlockRef, Record, RmgrId};
 pub(crate) use scan::{CheckOnly, Progress, ScanOptions, Step, extent, scan};

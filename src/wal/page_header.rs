@@ -88,14 +88,11 @@ fn check_long_part(page: &[u8], magic: u16, in_place: bool, ours: &Identity) -> 
     let mut fields = Fields::at(page, SHORT_LEN)?;
     let (system_id, segment_size) = (SystemId(fields.u64()?), fields.u32()?);
     let has_stock_pages = fields.u32()? as usize == PAGE_SIZE;
-    // A system id starts with the time of initdb and ends with its process id. One that differs in
-    // a single byte is far more likely damaged than another cluster's.
-    let differing_bytes =
-        (system_id.0 ^ ours.system_id.0).to_le_bytes().iter().filter(|&&byte| byte != 0).count();
-    if differing_bytes > 1 && has_stock_pages && in_place && magic >> 12 == 0xD {
+    let is_foreign = system_id.is_another_cluster_than(ours.system_id);
+    if is_foreign && has_stock_pages && in_place && magic >> 12 == 0xD {
         return Err(Cause::OtherCluster { found: system_id, expected: ours.system_id });
     }
-    if differing_bytes > 0 {
+    if system_id != ours.system_id {
         return Err(Cause::PageHeader("its system identifier is not that of the other segments"));
     }
     if u64::from(segment_size) != ours.segment_size || !has_stock_pages {

@@ -8,5 +8,6 @@ mod decoders;
 mod dump;
 mod fixtures;
 mod slot_list;
+mod sources;
 mod stats;
 mod waldump;

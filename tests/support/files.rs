@@ -30,7 +30,7 @@ pub fn files_in(dir: &Path) -> Vec<PathBuf> {
 }
 
 /// Runs a command that must succeed.
-pub(super) fn stdout_of(command: &mut Command) -> String {
+pub fn stdout_of(command: &mut Command) -> String {
     let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8_lossy(&output.stdout).into_owned()

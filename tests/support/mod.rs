@@ -10,7 +10,7 @@ mod server;
 mod session;
 mod walscan;
 
-pub use files::{copy_tree, files_in, scratch_dir};
+pub use files::{copy_tree, files_in, scratch_dir, stdout_of};
 pub use fixture::{Fixture, fixtures_dir};
 pub use install::Install;
 pub use server::Server;

@@ -1,0 +1,223 @@
+//! Is this WAL whole? Checks every record on every timeline.
+//!
+//! Each timeline is scanned on its own path, from a little before it left its parent, so the link
+//! across every fork is checked too. What two scans both pass is counted and reported once.
+
+mod tally;
+
+use std::ops::ControlFlow;
+
+use tally::Counter;
+pub(crate) use tally::Tally;
+
+use crate::cluster::ControlFile;
+use crate::pg::{Lsn, TimelineId};
+use crate::source::{self, Archive, Branch, Identity, Timeline, Wal};
+use crate::wal::{self, Break, BreakKind, Place, ScanOptions, Step};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Error {
+    #[error(transparent)]
+    Source(#[from] source::Error),
+    #[error(transparent)]
+    Scan(#[from] wal::Error),
+}
+
+pub(crate) struct Report {
+    pub(crate) identity: Identity,
+    /// A parent comes before its children.
+    pub(crate) timelines: Vec<TimelineReport>,
+    /// By timeline, and then by LSN.
+    pub(crate) problems: Vec<Problem>,
+}
+
+pub(crate) struct TimelineReport {
+    pub(crate) id: TimelineId,
+    pub(crate) branch: Option<Branch>,
+    /// Not counting files past the end of its WAL.
+    pub(crate) segments: usize,
+    /// `None` if no record of it was found.
+    pub(crate) tally: Option<Tally>,
+    /// Why what follows its last record is not one, unless that is simply blank.
+    pub(crate) torn_tail: Option<String>,
+}
+
+/// A stretch of WAL that is missing or damaged.
+pub(crate) struct Problem {
+    pub(crate) kind: BreakKind,
+    pub(crate) timeline: TimelineId,
+    pub(crate) start: Lsn,
+    /// Where the WAL can be read again. `None` if nothing follows.
+    pub(crate) resume: Option<Lsn>,
+    pub(crate) place: Place,
+    pub(crate) cause: String,
+    pub(crate) remedy: &'static str,
+}
+
+impl Problem {
+    fn new(wal: &Wal, found: Break) -> Self {
+        let remedy = found.remedy();
+        let Break { kind, start, resume, place, cause } = found;
+        let timeline = wal.timeline_at(start);
+        Self { kind, timeline, start, resume, place, cause: cause.to_string(), remedy }
+    }
+
+    /// Whether another scan came upon the same thing.
+    fn repeats(&self, known: &Self) -> bool {
+        let end = |problem: &Self| problem.resume.unwrap_or(Lsn::MAX);
+        let overlaps = self.start < end(known) && known.start < end(self);
+        let is_in_the_same_files = match self.kind {
+            BreakKind::Gap => end(self) <= end(known),
+            BreakKind::Damage => self.place.file == known.place.file,
+        };
+        (self.kind, self.timeline) == (known.kind, known.timeline)
+            && overlaps
+            && is_in_the_same_files
+    }
+}
+
+/// Checks the path to `only`, or every timeline. `control` tells how far the WAL has to go.
+pub(crate) fn verify(
+    archive: &Archive,
+    only: Option<TimelineId>,
+    control: Option<&ControlFile>,
+    options: &ScanOptions,
+) -> Result<Report, Error> {
+    let mut report =
+        Report { identity: archive.identity(), timelines: Vec::new(), problems: Vec::new() };
+    let check = |report: &mut Report, wal: Wal| -> Result<(), Error> {
+        let wal = wal.checking_names();
+        report.scan(&wal, options)?;
+        control.into_iter().for_each(|control| report.check_checkpoint(&wal, control));
+        Ok(())
+    };
+    if only.is_some() {
+        let wal = archive.follow(only)?;
+        let is_on_path = |timeline: &&Timeline| {
+            timeline.id == wal.timeline()
+                || wal.forks().iter().any(|fork| fork.parent == timeline.id)
+        };
+        report.timelines.extend(archive.timelines().iter().filter(is_on_path).map(unread));
+        check(&mut report, wal)?;
+    } else {
+        report.timelines.extend(archive.timelines().iter().map(unread));
+        for timeline in archive.timelines().iter().filter(|timeline| timeline.has_segments()) {
+            check(&mut report, archive.follow(Some(timeline.id))?)?;
+        }
+        report.check_histories();
+    }
+    report.problems.sort_by_key(|problem| (problem.timeline, problem.start));
+    Ok(report)
+}
+
+fn unread(timeline: &Timeline) -> TimelineReport {
+    let Timeline { id, branch, .. } = *timeline;
+    TimelineReport { id, branch, segments: 0, tally: None, torn_tail: None }
+}
+
+impl Report {
+    pub(crate) fn records(&self) -> u64 {
+        self.timelines.iter().filter_map(|timeline| timeline.tally).map(|tally| tally.records).sum()
+    }
+
+    pub(crate) fn segments(&self) -> usize {
+        self.timelines.iter().map(|timeline| timeline.segments).sum()
+    }
+
+    fn timeline(&mut self, id: TimelineId) -> Option<&mut TimelineReport> {
+        self.timelines.iter_mut().find(|timeline| timeline.id == id)
+    }
+
+    fn scan(&mut self, wal: &Wal, options: &ScanOptions) -> Result<(), wal::Error> {
+        let mut start = Lsn::MIN;
+        let mut cuts = Vec::new();
+        for fork in wal.forks() {
+            cuts.push(fork.lsn);
+            if let Some(checked) = self.timeline(fork.parent).and_then(|parent| parent.tally) {
+                let size = wal.identity().segment_size;
+                start = checked.last.min(Lsn(fork.lsn.round_down(size).0.saturating_sub(size)));
+                cuts.push(checked.end);
+            }
+        }
+        let known_problems = self.problems.len();
+        let end = wal::scan(wal, start..Lsn::MAX, options, &Counter { cuts }, |step| {
+            match step {
+                Step::Batch(tallies) => {
+                    tallies.into_iter().for_each(|tally| self.count(wal, tally))
+                }
+                Step::Break(found) => {
+                    let problem = Problem::new(wal, found);
+                    if !self.problems[..known_problems].iter().any(|known| problem.repeats(known)) {
+                        self.problems.push(problem);
+                    }
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+
+        for timeline in &mut self.timelines {
+            let used = wal.segments().iter().take_while(|segment| segment.start() < end.lsn);
+            let own = used.filter(|segment| segment.timeline() == timeline.id).count();
+            timeline.segments = timeline.segments.max(own);
+        }
+        let ends_in_a_break =
+            self.problems[known_problems..].iter().any(|last| last.resume.is_none());
+        if let Some(newest) = self.timeline(wal.timeline()).filter(|_| !ends_in_a_break) {
+            newest.torn_tail = end.torn.map(|fault| fault.cause.to_string());
+        }
+        Ok(())
+    }
+
+    fn count(&mut self, wal: &Wal, tally: Tally) {
+        match self.timeline(wal.timeline_at(tally.first)).map(|timeline| &mut timeline.tally) {
+            Some(Some(known)) if tally.first >= known.end => known.append(tally),
+            Some(unread @ None) => *unread = Some(tally),
+            _ => {}
+        }
+    }
+
+    /// The end of the WAL looks like a torn write or an unused page, unless more is known to exist.
+    fn check_checkpoint(&mut self, wal: &Wal, control: &ControlFile) {
+        let is_reported = |problem: &Problem| problem.resume.is_none();
+        if wal.timeline() != control.timeline || self.problems.iter().any(is_reported) {
+            return;
+        }
+        let Some(timeline) = self.timeline(wal.timeline()) else { return };
+        let start = timeline.tally.map_or(wal::extent(wal).start, |tally| tally.end);
+        if start > control.checkpoint {
+            return;
+        }
+        timeline.torn_tail = None;
+        let extent = wal::extent(wal);
+        let (kind, found_at, remedy) = if extent.contains(&control.checkpoint) {
+            (BreakKind::Damage, start, "use another copy of that segment")
+        } else {
+            (BreakKind::Gap, extent.end, "add the newest segments as a PATH")
+        };
+        let cause =
+            format!("the WAL ends before pg_control's checkpoint at {}", control.checkpoint);
+        let (timeline, place) = (wal.timeline(), Place::of(wal, found_at));
+        self.problems.push(Problem { kind, timeline, start, resume: None, place, cause, remedy });
+    }
+
+    /// A timeline that carries on from lower ones cannot be recovered to without its history.
+    fn check_histories(&mut self) {
+        let mut reach = None;
+        for timeline in &self.timelines {
+            let Some(tally) = timeline.tally else { continue };
+            if timeline.branch.is_none() && reach.is_some_and(|reach| tally.end > reach) {
+                self.problems.push(Problem {
+                    kind: BreakKind::Gap,
+                    timeline: timeline.id,
+                    start: tally.first,
+                    resume: Some(tally.first),
+                    place: Place { file: source::history_name(timeline.id), offset: 0 },
+                    cause: "the history file is missing, so the timeline's parent is unknown"
+                        .to_owned(),
+                    remedy: "add the archive or pg_wal that has the history file as a PATH",
+                });
+            }
+            reach = reach.max(Some(tally.end));
+        }
+    }
+}

@@ -1,0 +1,96 @@
+//! What the workers note about the records they check: how many, from where to where, and when.
+
+use smallvec::SmallVec;
+
+use crate::pg::{Lsn, Malformed, Timestamp};
+use crate::rmgr::xact;
+use crate::rmgr::xlog::Xlog;
+use crate::wal::{Record, Reducer, RmgrId};
+
+/// A summary of one or more records.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Tally {
+    pub(crate) records: u64,
+    pub(crate) first: Lsn,
+    pub(crate) last: Lsn,
+    pub(crate) end: Lsn,
+    /// The earliest and the latest time of a commit, a rollback or a checkpoint.
+    pub(crate) times: Option<(Timestamp, Timestamp)>,
+}
+
+impl Tally {
+    pub(super) fn append(&mut self, later: Self) {
+        self.records += later.records;
+        (self.last, self.end) = (later.last, later.end);
+        later.times.into_iter().for_each(|times| self.cover(times));
+    }
+
+    #[inline]
+    fn cover(&mut self, (from, to): (Timestamp, Timestamp)) {
+        let (earliest, latest) = self.times.unwrap_or((from, to));
+        self.times = Some((earliest.min(from), latest.max(to)));
+    }
+}
+
+/// Starts a new tally at each of `cuts`, so that none spans two timelines.
+pub(super) struct Counter {
+    pub(super) cuts: Vec<Lsn>,
+}
+
+pub(super) struct Tallies {
+    finished: SmallVec<[Tally; 1]>,
+    open: Tally,
+    next_cut: Lsn,
+}
+
+impl Tallies {
+    pub(super) fn into_iter(self) -> impl Iterator<Item = Tally> {
+        self.finished.into_iter().chain([self.open]).filter(|tally| tally.records > 0)
+    }
+}
+
+const NOTHING: Tally =
+    Tally { records: 0, first: Lsn::MIN, last: Lsn::MIN, end: Lsn::MIN, times: None };
+
+impl Counter {
+    #[cold]
+    fn start_tally(&self, batch: &mut Tallies, first: Lsn) {
+        batch.finished.push(std::mem::replace(&mut batch.open, Tally { first, ..NOTHING }));
+        let later_cuts = self.cuts.iter().copied().filter(|&cut| cut > first);
+        batch.next_cut = later_cuts.min().unwrap_or(Lsn::MAX);
+    }
+}
+
+impl Reducer for Counter {
+    type Batch = Tallies;
+
+    fn begin(&self) -> Tallies {
+        Tallies { finished: SmallVec::new(), open: NOTHING, next_cut: Lsn::MIN }
+    }
+
+    #[inline(always)]
+    fn visit(&self, batch: &mut Tallies, record: &Record<'_>) -> Result<(), Malformed> {
+        if record.lsn() >= batch.next_cut {
+            self.start_tally(batch, record.lsn());
+        }
+        let tally = &mut batch.open;
+        tally.records += 1;
+        (tally.last, tally.end) = (record.lsn(), record.end());
+        let time = match record.rmgr() {
+            RmgrId::XACT => xact::completion_time(record),
+            RmgrId::XLOG => checkpoint_time(record),
+            _ => None,
+        };
+        if let Some(time) = time {
+            tally.cover((time, time));
+        }
+        Ok(())
+    }
+}
+
+fn checkpoint_time(record: &Record<'_>) -> Option<Timestamp> {
+    match Xlog::parse(record) {
+        Ok(Xlog::Checkpoint(checkpoint)) => Some(checkpoint.time),
+        _ => None,
+    }
+}
