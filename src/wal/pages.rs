@@ -42,6 +42,8 @@ pub(super) struct Pages<'wal> {
     open: Option<OpenSegment<'wal>>,
     current: Lsn,
     latest_timeline: TimelineId,
+    /// What was wrong at the end of a file that a record has run out of. The record may be sound.
+    file_fault: Option<Cause>,
 }
 
 impl<'wal> Pages<'wal> {
@@ -53,6 +55,7 @@ impl<'wal> Pages<'wal> {
             open: None,
             current: Lsn::MIN,
             latest_timeline: TimelineId(1),
+            file_fault: None,
         }
     }
 
@@ -89,6 +92,9 @@ impl<'wal> Pages<'wal> {
 
     /// Reads a compressed file to its end, which is where its checksum is checked.
     pub(super) fn finish_file(&mut self) -> Result<(), Cause> {
+        if let Some(cause) = self.file_fault.take() {
+            return Err(cause);
+        }
         match self.open.take() {
             Some(mut open) if !open.segment.is_seekable() && open.end <= self.expected_end => {
                 while open.advance()? {}
@@ -102,7 +108,7 @@ impl<'wal> Pages<'wal> {
         let open = match self.open {
             Some(ref mut open) if (open.chunk_start..open.end).contains(&page) => open,
             _ => {
-                self.finish_file()?;
+                self.file_fault = self.finish_file().err();
                 let open = self.open_at(page)?;
                 self.open.insert(open)
             }
