@@ -205,7 +205,8 @@ impl Report {
         let mut reach = None;
         for timeline in &self.timelines {
             let Some(tally) = timeline.tally else { continue };
-            if timeline.branch.is_none() && reach.is_some_and(|reach| tally.end > reach) {
+            let end = tally.end.round_up(self.identity.segment_size);
+            if timeline.branch.is_none() && reach.is_some_and(|reach| end >= reach) {
                 self.problems.push(Problem {
                     kind: BreakKind::Gap,
                     timeline: timeline.id,
@@ -217,7 +218,7 @@ impl Report {
                     remedy: "add the archive or pg_wal that has the history file as a PATH",
                 });
             }
-            reach = reach.max(Some(tally.end));
+            reach = reach.max(Some(end));
         }
     }
 }

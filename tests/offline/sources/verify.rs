@@ -54,7 +54,7 @@ fn every_problem_is_reported_with_its_place() {
 fn a_gap_and_damage_are_told_apart() {
     let mut sample = Sample::of("boundaries");
     let missing = sample.files.remove(1);
-    sample.files[5].bytes.truncate(SEGMENT / 2);
+    sample.files[5].bytes.truncate(500);
     let wal = sample.store("wal");
     let text = walscan("verify").arg(&wal).run().exits(1).stdout;
     assert!(text.starts_with("BROKEN  1 gap, 1 damaged range, "), "{text}");
@@ -62,7 +62,7 @@ fn a_gap_and_damage_are_told_apart() {
         text.contains(&format!("{}, offset 0: the segment is missing", missing.name)),
         "{text}"
     );
-    assert_damage(&[&wal], &sample.files[5].name, "holds 524288 bytes");
+    assert_damage(&[&wal], &sample.files[5].name, "holds 500 bytes");
 }
 
 #[test]
