@@ -63,8 +63,10 @@ impl PageHeader {
         }
         if address != lsn {
             // Recycling renames a file, so its pages keep their offsets.
-            let is_recycled = address < lsn && (lsn.0 - address.0) % identity.segment_size == 0;
-            return Err(if is_recycled {
+            let is_recycled = address.0.abs_diff(lsn.0).is_multiple_of(identity.segment_size);
+            // A promotion fills the rest of the new timeline's first file with the page of the fork.
+            let is_filler = timeline < *timelines.end();
+            return Err(if address < lsn && (is_recycled || is_filler) {
                 Cause::StalePage(address)
             } else {
                 Cause::MisplacedPage(address)

@@ -8,7 +8,7 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use crate::support::{Install, Server, files_in, stdout_of, walscan};
+use crate::support::{Install, Server, files_in, for_each_major, stdout_of, walscan};
 
 /// The newest major that Debian 12's pgBackRest and Barman know.
 const ARCHIVERS_MAJOR: u8 = 15;
@@ -178,7 +178,7 @@ fn pg_basebackup() {
 
 #[test]
 fn pg_receivewal_that_was_killed() {
-    let server = Server::started(16);
+    let server = Server::started(17);
     for compression in ["none", "gzip", "lz4"] {
         let folder = server.make_dir(compression);
         let mut command = server.command("pg_receivewal");
@@ -204,7 +204,11 @@ fn pg_receivewal_that_was_killed() {
 
 #[test]
 fn several_promotions_in_one_segment() {
-    let (mut server, archive) = archiving_server(13);
+    for_each_major(promote_three_times);
+}
+
+fn promote_three_times(major: u8) {
+    let (mut server, archive) = archiving_server(major);
     fill(&server, 10);
     archive_current_segment(&server);
     for _ in 0..3 {
