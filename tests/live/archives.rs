@@ -236,7 +236,7 @@ fn promote_three_times(major: u8) {
     let from_one_file = verify(&[&archive, &only_newest]);
     let first = timelines[1]["first_lsn"].as_str().unwrap();
     let mut waldump = server.command("pg_waldump");
-    waldump.args(["--timeline=4", "--start", first, "--path"]).arg(&only_newest);
+    waldump.args(["--timeline=4", "--start", first]);
     let expected = String::from_utf8(waldump.output().unwrap().stdout).unwrap().lines().count();
     for report in [report.clone(), from_one_file] {
         let records = (1..4).map(|at| report["timelines"][at]["records"].as_u64().unwrap());
