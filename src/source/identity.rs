@@ -16,8 +16,8 @@ use crate::pg::{Fields, Layout, Lsn, Malformed, PAGE_SIZE, SystemId, TimelineId}
 const HEADER_LEN: usize = 40;
 /// Headers read at each end of a timeline in a folder. With two, a damaged one is outvoted.
 const WITNESSES_PER_END: usize = 2;
-/// After this many unreadable files at one end, the rest are taken to be the same.
-const MAX_FAILURES_PER_END: usize = 8;
+/// How many files at each end are tried for them. A pg_wal can end in thousands of zeroed ones.
+const TRIES_PER_END: usize = 16;
 /// Files in a data directory that show a build with transparent data encryption.
 const ENCRYPTION_KEYS: [&str; 2] = ["pg_encryption/key.bin", "pg_tde/wal_keys"];
 
@@ -135,16 +135,15 @@ struct Survey<'a> {
 impl<'a> Survey<'a> {
     fn read_one_end(&mut self, files: impl Iterator<Item = &'a SegmentFile>) {
         let enough = self.witnesses.len() + WITNESSES_PER_END;
-        let mut failures = 0;
+
         for file in files {
             match Header::read(&file.stored) {
                 Ok(header) => self.witnesses.extend(header.map(|header| (header, file))),
                 Err(cause) => {
                     self.failure.get_or_insert(Error::File { file: file.stored.location(), cause });
-                    failures += 1;
                 }
             }
-            if self.witnesses.len() == enough || failures == MAX_FAILURES_PER_END {
+            if self.witnesses.len() == enough {
                 break;
             }
         }
@@ -174,8 +173,11 @@ pub(super) fn survey(files: &[Arc<SegmentFile>]) -> Result<Identity, Error> {
     let mut survey = Survey::default();
     for run in runs.values() {
         let mut files = run.iter().copied();
-        survey.read_one_end(files.by_ref());
-        survey.read_one_end(files.rev());
+        survey.read_one_end(files.by_ref().take(TRIES_PER_END));
+        survey.read_one_end(files.rev().take(TRIES_PER_END));
+    }
+    if survey.witnesses.is_empty() {
+        survey.read_one_end(files.iter().map(|file| &**file));
     }
 
     let Some((header, file)) = survey.majority() else {
