@@ -171,18 +171,24 @@ impl Walker {
                 return Err(ReadError::Tar("it holds more than a million segments"));
             }
         }
-        // A compressed stream's checksum comes after the padding.
-        self.contents.skip(MAX_PADDING)?;
+
         let stream_len = matches!(self.contents, Contents::Stream(_)).then_some(self.position);
         Ok(Index { entries, stream_len })
     }
 
-    /// `None` at the block of zeros that ends the tar.
+    /// `None` at the end of the file. Zeros mark the end of a tar, but may also be a lost header or
+    /// the joint between two tars, so they are read past. That reaches a stream's checksum too.
     fn header(&mut self) -> Result<Option<tar::Header>, ReadError> {
         let mut header = tar::Header::new_old();
         self.read_exact(header.as_mut_bytes())?;
-        if header.as_bytes() == &[0; BLOCK_LEN] {
-            return Ok(None);
+        let padding_end = self.position + MAX_PADDING;
+        while header.as_bytes() == &[0; BLOCK_LEN] {
+            let (len, outcome) = codec::fill(&mut self.contents, header.as_mut_bytes());
+            outcome?;
+            self.position += len as u64;
+            if len < BLOCK_LEN || self.position > padding_end {
+                return Ok(None);
+            }
         }
         if has_valid_checksum(&header) { Ok(Some(header)) } else { Err(BAD_HEADER) }
     }

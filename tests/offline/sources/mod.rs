@@ -5,6 +5,7 @@
 mod codecs;
 mod copies;
 mod layouts;
+mod mangled;
 mod refusals;
 mod tars;
 mod timelines;

@@ -2,7 +2,7 @@
 
 use super::*;
 
-fn tar_of<'a>(folder: &str, files: impl IntoIterator<Item = &'a File>) -> Vec<u8> {
+pub(super) fn tar_of<'a>(folder: &str, files: impl IntoIterator<Item = &'a File>) -> Vec<u8> {
     let mut builder = tar::Builder::new(Vec::new());
     let other = File { name: "backup_label".to_owned(), bytes: vec![b'x'; 700] };
     let mut append = |file: &File| {
@@ -71,4 +71,13 @@ fn a_tar_that_cannot_be_listed_to_its_end_is_refused() {
     verify(&[&sample.write("cut.tgz", &packed[..packed.len() - 4])]).refuses(&["cut short"]);
     tar[second_header + 10] ^= 1;
     verify(&[&sample.write("bad.tar", &tar)]).refuses(&["bad.tar", "header is damaged"]);
+    tar[second_header..][..4096].fill(0);
+    verify(&[&sample.write("bad.tar", &tar)]).refuses(&["bad.tar", "header is damaged"]);
+}
+
+#[test]
+fn tars_may_be_concatenated() {
+    let sample = Sample::of("records");
+    let tars: Vec<_> = sample.files.iter().flat_map(|file| tar_of("wal", [file])).collect();
+    sample.assert_whole(&[&sample.write("wal.tar", &tars)]);
 }
