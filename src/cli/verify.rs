@@ -32,7 +32,7 @@ Exit status:
   0  whole
   1  a gap or damage was found
   2  could not run
-  3  there is no record to check";
+  3  there is no record to check, or a running server removed segments before they were read";
 
 /// Check that WAL is whole, record by record, on every timeline
 ///
@@ -82,6 +82,7 @@ enum Outcome {
     Whole,
     Broken,
     Empty,
+    Incomplete,
 }
 
 impl Outcome {
@@ -89,6 +90,9 @@ impl Outcome {
         match (&*report.problems, report.records()) {
             ([], 0) => Self::Empty,
             ([], _) => Self::Whole,
+            (problems, _) if problems.iter().all(|problem| problem.has_vanished) => {
+                Self::Incomplete
+            }
             _ => Self::Broken,
         }
     }
@@ -97,7 +101,7 @@ impl Outcome {
         match self {
             Self::Whole => Status::Yes,
             Self::Broken => Status::No,
-            Self::Empty => Status::Unknown,
+            Self::Empty | Self::Incomplete => Status::Unknown,
         }
     }
 }
@@ -107,6 +111,7 @@ fn write_text(out: &mut Output<'_>, report: &Report) -> io::Result<()> {
         Outcome::Whole => (AnsiColor::Green, "WHOLE"),
         Outcome::Broken => (AnsiColor::Red, "BROKEN"),
         Outcome::Empty => (AnsiColor::Yellow, "EMPTY"),
+        Outcome::Incomplete => (AnsiColor::Yellow, "INCOMPLETE"),
     };
     write!(out, "{}  ", out.palette().paint(color, word))?;
     for (kind, noun) in [(BreakKind::Gap, "gap"), (BreakKind::Damage, "damaged range")] {
@@ -181,7 +186,7 @@ fn timeline_row(timeline: &TimelineReport, twig: &str) -> Vec<String> {
 
 fn write_problems(out: &mut Output<'_>, problems: &[Problem]) -> io::Result<()> {
     let mut remedies = Vec::new();
-    for Problem { kind, timeline, start, resume, place, cause, remedy } in problems {
+    for Problem { kind, timeline, start, resume, place, cause, remedy, .. } in problems {
         let end = resume.map_or_else(|| "the end".to_owned(), |resume| resume.to_string());
         let label = out.palette().paint(AnsiColor::Red, kind_name(*kind));
         writeln!(out, "\n  {label} on timeline {timeline}, from {start} to {end}")?;

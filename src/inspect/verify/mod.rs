@@ -13,7 +13,7 @@ pub(crate) use tally::Tally;
 use crate::cluster::ControlFile;
 use crate::pg::{Lsn, TimelineId};
 use crate::source::{self, Archive, Branch, Identity, Timeline, Wal};
-use crate::wal::{self, Break, BreakKind, Place, ScanOptions, Step};
+use crate::wal::{self, Break, BreakKind, Cause, Place, ScanOptions, Step};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -52,6 +52,8 @@ pub(crate) struct Problem {
     pub(crate) place: Place,
     pub(crate) cause: String,
     pub(crate) remedy: &'static str,
+    /// The files were there, but a running server took them away before they were read.
+    pub(crate) has_vanished: bool,
 }
 
 impl Problem {
@@ -59,7 +61,17 @@ impl Problem {
         let remedy = found.remedy();
         let Break { kind, start, resume, place, cause } = found;
         let timeline = wal.timeline_at(start);
-        Self { kind, timeline, start, resume, place, cause: cause.to_string(), remedy }
+        let has_vanished = cause == Cause::Vanished;
+        Self {
+            kind,
+            timeline,
+            start,
+            resume,
+            place,
+            cause: cause.to_string(),
+            remedy,
+            has_vanished,
+        }
     }
 
     /// Whether another scan came upon the same thing.
@@ -197,7 +209,16 @@ impl Report {
         let cause =
             format!("the WAL ends before pg_control's checkpoint at {}", control.checkpoint);
         let (timeline, place) = (wal.timeline(), Place::of(wal, found_at));
-        self.problems.push(Problem { kind, timeline, start, resume: None, place, cause, remedy });
+        self.problems.push(Problem {
+            kind,
+            timeline,
+            start,
+            resume: None,
+            place,
+            cause,
+            remedy,
+            has_vanished: false,
+        });
     }
 
     /// A timeline that carries on from lower ones cannot be recovered to without its history.
@@ -216,6 +237,7 @@ impl Report {
                     cause: "the history file is missing, so the timeline's parent is unknown"
                         .to_owned(),
                     remedy: "add the archive or pg_wal that has the history file as a PATH",
+                    has_vanished: false,
                 });
             }
             reach = reach.max(Some(end));

@@ -71,7 +71,7 @@ fn a_tar_that_cannot_be_listed_to_its_end_is_refused() {
     verify(&[&sample.write("cut.tgz", &packed[..packed.len() - 4])]).refuses(&["cut short"]);
     tar[second_header + 10] ^= 1;
     verify(&[&sample.write("bad.tar", &tar)]).refuses(&["bad.tar", "header is damaged"]);
-    tar[second_header..][..4096].fill(0);
+    tar[second_header..][..1024].fill(0);
     verify(&[&sample.write("bad.tar", &tar)]).refuses(&["bad.tar", "header is damaged"]);
 }
 
