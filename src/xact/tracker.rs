@@ -91,6 +91,11 @@ impl<T: Merge> Tracker<T> {
         }
     }
 
+    /// The top-level transaction, if `xid` is known to be an open subtransaction.
+    pub(crate) fn top_of(&self, xid: Xid) -> Option<Xid> {
+        self.top_of.get(&xid).copied()
+    }
+
     pub(crate) fn prepare(&mut self, prepared: Prepared) {
         for &subxid in &prepared.subxids {
             self.assign(subxid, prepared.xid);
@@ -130,6 +135,11 @@ impl<T: Merge> Tracker<T> {
             self.top_of.remove(&xid);
         }
         self.open.remove(&xid)
+    }
+
+    /// Counts `part` as work of `xid`.
+    pub(crate) fn add(&mut self, xid: Xid, part: Open<T>) {
+        add(&mut self.open, xid, part);
     }
 
     /// Takes over what a later batch left open.
