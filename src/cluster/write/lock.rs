@@ -57,7 +57,7 @@ impl Lock {
             Err(WriteError::Write { cause, .. }) if cause.kind() == ErrorKind::AlreadyExists => {
                 Err(WriteError::Started(directory.to_owned()))
             }
-            published => published.map(|()| lock),
+            published => published.map(|_| lock),
         }
     }
 

@@ -65,6 +65,8 @@ pub(crate) enum WriteError {
         .path.display()
     )]
     NoSpace { path: PathBuf, free_mb: u64, needed_mb: u64 },
+    #[error("{} is in place, but may not survive a power loss: {cause}", .path.display())]
+    NotSynced { path: PathBuf, cause: io::Error },
     #[error("cannot write {}: {cause}", .path.display())]
     Write { path: PathBuf, cause: io::Error },
 }
@@ -169,12 +171,15 @@ impl<'a> Writer<'a> {
         fill(&mut |bytes| draft.write(bytes))?;
         // The marker goes first, so that the file is never there without it.
         if let Some(marker) = self.directory.archived_marker(name)? {
-            self.owner.draft(&marker)?.publish()?;
-            self.added.push(marker);
+            self.add(self.owner.draft(&marker)?)?;
         }
-        draft.publish()?;
-        self.added.push(path);
-        Ok(())
+        Ok(self.add(draft)?)
+    }
+
+    fn add(&mut self, draft: Draft) -> Result<(), WriteError> {
+        let path = draft.publish()?;
+        self.added.push(path.clone());
+        sync_entry(&path).map_err(WriteError::writing(&path))
     }
 
     /// Puts the slot in place, as the last write.
@@ -192,7 +197,7 @@ impl<'a> Writer<'a> {
             return placed;
         }
         self.added.clear();
-        sync_folder(&slots)?;
+        sync_entry(&finished).map_err(|cause| WriteError::NotSynced { path: finished, cause })?;
         // A server takes the lock before it reads the slots, so whichever starts next sees this one.
         if self.lock.is_held() {
             Ok(())
@@ -208,7 +213,7 @@ impl<'a> Writer<'a> {
         self.owner.create_folder(folder).map_err(WriteError::writing(folder))?;
         let mut state = self.owner.draft(&folder.join(STATE_FILE))?;
         state.write(&slot.to_bytes(self.directory.control().layout))?;
-        state.publish()
+        sync_entry(&state.publish()?).map_err(WriteError::writing(folder))
     }
 }
 
@@ -232,16 +237,17 @@ impl Draft {
         self.file.as_file().write_all(bytes).map_err(WriteError::writing(&self.destination))
     }
 
-    /// Makes the file durable under its name, unless that is taken.
-    fn publish(self) -> Result<(), WriteError> {
+    /// Syncs the file and gives it its name, unless that is taken.
+    fn publish(self) -> Result<PathBuf, WriteError> {
         let Self { file, destination } = self;
         file.as_file().sync_all().map_err(WriteError::writing(&destination))?;
         let renamed = file.persist_noclobber(&destination).map_err(|failure| failure.error);
         renamed.map_err(WriteError::writing(&destination))?;
-        sync_folder(destination.parent().unwrap_or(&destination))
+        Ok(destination)
     }
 }
 
-fn sync_folder(path: &Path) -> Result<(), WriteError> {
-    File::open(path).and_then(|folder| folder.sync_all()).map_err(WriteError::writing(path))
+/// Makes a name durable, by syncing the folder that holds it.
+fn sync_entry(path: &Path) -> io::Result<()> {
+    File::open(path.parent().unwrap_or(path))?.sync_all()
 }
