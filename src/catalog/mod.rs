@@ -1,5 +1,38 @@
-//! The system catalogs through time: row versions by LSN, names, and the operations on tables.
+//! Catalog row versions by LSN, names, and the operations that row differences show.
+//!
+//! [`history`] explains how the parts fit together.
 
+mod base;
 mod choice;
+mod classify;
+mod decode;
+mod error;
+mod event;
+mod files;
+mod history;
+mod lookup;
+mod operation;
+mod packed;
+mod replay;
+pub(crate) mod row;
+mod schema;
+mod selection;
+mod settle;
+mod snapshot;
+mod store;
+mod version;
+mod view;
 
+pub(crate) use base::Base;
 pub(crate) use choice::{Choice, DatabaseName, ObjectName};
+pub(crate) use error::Error;
+use error::Suggestions;
+pub(crate) use event::Commit;
+pub(crate) use history::{Companion, History, Reach, Sources};
+pub(crate) use operation::{Operation, OperationKind};
+pub(crate) use replay::{Outcome, Replay};
+pub(crate) use schema::Catalog;
+pub(crate) use selection::{Coverage, Selection};
+pub(crate) use snapshot::{Snapshot, SnapshotRow};
+pub(crate) use version::Version;
+pub(crate) use view::{Moment, RelationName, View};

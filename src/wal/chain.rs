@@ -24,6 +24,8 @@ pub(super) struct Run {
 pub(crate) struct End {
     /// The end of the last record read, or the start of the range if there was none.
     pub(crate) lsn: Lsn,
+    /// Where the next record would start, page header aside. Past `lsn` after a segment switch.
+    pub(crate) next: Lsn,
     pub(crate) first_record: Option<Lsn>,
     pub(crate) last_record: Option<Lsn>,
     /// What stands after the last record, if it is neither blank nor a break: a record that is
@@ -148,6 +150,7 @@ impl<'wal> Chain<'wal> {
         };
         End {
             lsn: self.last.map_or(self.start, |last| last.end),
+            next: self.next,
             first_record: self.first_record,
             last_record: self.last.map(|last| last.last),
             torn: self.faults.first().filter(|fault| !is_blank(fault)).cloned(),

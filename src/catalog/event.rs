@@ -1,0 +1,330 @@
+//! The workers' part of the history: picking out the few records that concern catalogs.
+
+use super::files::{self, CatalogFiles};
+use crate::cluster::RelationMap;
+use crate::pg::tuple::Tuple;
+use crate::pg::{BlockNumber, FileNode, Fork, Lsn, Malformed, Oid, Tid, Timestamp, Xid};
+use crate::rmgr::heap::{Heap, NewRow};
+use crate::rmgr::heap2::Heap2;
+use crate::rmgr::relmap::RelmapUpdate;
+use crate::rmgr::standby::Standby;
+use crate::rmgr::xact::{Completion, Xact};
+use crate::wal::{Record, Reducer, RmgrId};
+use crate::xact::{Landmark, Prepared};
+
+/// A tuple copied out of its record.
+#[derive(Debug)]
+pub(super) struct OwnedTuple {
+    infomask2: u16,
+    infomask: u16,
+    hoff: u8,
+    body: Box<[u8]>,
+}
+
+impl OwnedTuple {
+    fn new(Tuple { infomask2, infomask, hoff, body }: Tuple<'_>) -> Self {
+        Self { infomask2, infomask, hoff, body: body.into() }
+    }
+
+    pub(super) fn borrow(&self) -> Tuple<'_> {
+        Tuple {
+            infomask2: self.infomask2,
+            infomask: self.infomask,
+            hoff: self.hoff,
+            body: &self.body,
+        }
+    }
+}
+
+/// What a record says of the version that it writes.
+#[derive(Debug)]
+pub(super) enum Logged {
+    Whole(OwnedTuple),
+    Delta { prefix_len: u16, suffix_len: u16, middle: OwnedTuple },
+    InImage,
+}
+
+#[derive(Debug)]
+pub(super) enum Action {
+    /// An insert, an update or a delete.
+    Write {
+        file: FileNode,
+        old: Option<Tid>,
+        new: Option<(Tid, Logged)>,
+    },
+    Inplace {
+        file: FileNode,
+        tid: Tid,
+        data: Box<[u8]>,
+    },
+    InitPage {
+        file: FileNode,
+        block: BlockNumber,
+    },
+    Prune {
+        file: FileNode,
+        block: BlockNumber,
+        removed: Box<[u16]>,
+        frozen: Box<[u16]>,
+    },
+    Image {
+        file: FileNode,
+        block: BlockNumber,
+        page: Vec<u8>,
+    },
+    /// A NEW_CID record for a file that is not known as a catalog's.
+    CatalogFile(FileNode),
+    RelationMap {
+        database: Oid,
+        map: RelationMap,
+    },
+    Subtransaction {
+        top: Xid,
+    },
+    Truncate {
+        database: Oid,
+        relation: Oid,
+    },
+    Lock {
+        database: Oid,
+        relation: Oid,
+    },
+    Prepare(Box<Prepared>),
+    End(Box<Ending>),
+    Landmark {
+        landmark: Landmark,
+        running: Vec<Xid>,
+    },
+}
+
+#[derive(Debug)]
+pub(super) struct Event {
+    pub(super) lsn: Lsn,
+    pub(super) xid: Xid,
+    pub(super) action: Action,
+}
+
+/// A commit record.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Commit {
+    pub(crate) lsn: Lsn,
+    pub(crate) end: Lsn,
+    /// The record before it: recovery that stops there leaves the transaction out.
+    pub(crate) prev: Lsn,
+    pub(crate) time: Timestamp,
+}
+
+#[derive(Debug)]
+pub(super) struct Ending {
+    /// `None` for an abort.
+    pub(super) commit: Option<Commit>,
+    pub(super) subxids: Vec<Xid>,
+    pub(super) has_invalidations: bool,
+    pub(super) invalidated: Vec<(Oid, Oid)>,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct Events {
+    pub(super) events: Vec<Event>,
+    /// Commits with no invalidations and no subtransactions. They are nearly all, and almost never
+    /// end a transaction that wrote to a catalog, so they are kept small and apart.
+    pub(super) plain_commits: Vec<(Xid, Commit)>,
+}
+
+impl Events {
+    fn push(&mut self, record: &Record<'_>, action: Action) {
+        self.events.push(Event { lsn: record.lsn(), xid: record.xid(), action });
+    }
+}
+
+pub(super) struct Extractor<'a> {
+    pub(super) files: &'a CatalogFiles,
+}
+
+impl Reducer for Extractor<'_> {
+    type Batch = Events;
+
+    fn begin(&self) -> Events {
+        Events::default()
+    }
+
+    #[inline]
+    fn visit(&self, events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
+        match record.blocks().next() {
+            Some(first) if self.files.is_read(first.file()) => on_catalog_pages(events, record),
+            Some(_) => Ok(()),
+            None if record.rmgr() == RmgrId::XACT => on_xact(events, record),
+            None => self.on_other(events, record),
+        }
+    }
+}
+
+impl Extractor<'_> {
+    fn on_other(&self, events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
+        let mut running = Vec::new();
+        match record.rmgr() {
+            RmgrId::HEAP => {
+                if let Heap::Truncate(truncate) = Heap::parse(record)? {
+                    for relation in truncate.relations.iter() {
+                        let database = truncate.database;
+                        events.push(record, Action::Truncate { database, relation });
+                    }
+                }
+            }
+            RmgrId::HEAP2 => {
+                if let Heap2::NewCid(cid) = Heap2::parse(record)? {
+                    if self.files.kind(files::key(cid.file)).is_none() {
+                        events.push(record, Action::CatalogFile(cid.file));
+                    }
+                    if cid.top_xid != record.xid() {
+                        events.push(record, Action::Subtransaction { top: cid.top_xid });
+                    }
+                }
+            }
+            RmgrId::RELMAP => {
+                let RelmapUpdate { database, contents, .. } = RelmapUpdate::parse(record)?;
+                let map = RelationMap::parse(contents, record.layout())?;
+                events.push(record, Action::RelationMap { database, map });
+            }
+            RmgrId::STANDBY => match Standby::parse(record)? {
+                // Checkpoints log the locks held once more, with no xid of their own.
+                Standby::Lock(locks) if record.xid().is_valid() => {
+                    for lock in locks.iter() {
+                        let (database, relation) = (lock.database, lock.relation);
+                        events.push(record, Action::Lock { database, relation });
+                    }
+                }
+                Standby::RunningXacts(xacts) => {
+                    running.extend(xacts.xids.iter().chain(xacts.subxids.iter()));
+                }
+                _ => {}
+            },
+            _ => {}
+        }
+        if let Some(landmark) = Landmark::of(record)? {
+            events.push(record, Action::Landmark { landmark, running });
+        }
+        Ok(())
+    }
+}
+
+#[inline]
+fn on_xact(events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
+    let mut end = |completion: &Completion<'_>, commit| {
+        let ending = Ending {
+            commit,
+            subxids: completion.subxids.iter().collect(),
+            has_invalidations: !completion.invalidations.is_empty(),
+            invalidated: completion.invalidations.relations().collect(),
+        };
+        let action = Action::End(Box::new(ending));
+        events.events.push(Event { lsn: record.lsn(), xid: completion.xid, action });
+    };
+    match Xact::parse(record)? {
+        Xact::Commit(done) => {
+            let commit = Commit {
+                lsn: record.lsn(),
+                end: record.end(),
+                prev: record.prev(),
+                time: done.time,
+            };
+            if done.invalidations.is_empty() && done.subxids.is_empty() && !done.was_prepared {
+                events.plain_commits.push((done.xid, commit));
+            } else {
+                end(&done, Some(commit));
+            }
+        }
+        Xact::Abort(done) => end(&done, None),
+        Xact::Prepare(prepare) => {
+            events.push(record, Action::Prepare(Box::new(Prepared::new(record.lsn(), &prepare))));
+        }
+        Xact::Assignment { .. } | Xact::Invalidations(_) => {}
+    }
+    Ok(())
+}
+
+/// An image shows its page after the record, so it follows the record's own events.
+#[inline(never)]
+fn on_catalog_pages(events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
+    let pages = || record.blocks().filter(|block| block.fork() == Fork::MAIN);
+    for page in pages().filter(|page| page.will_init()) {
+        events.push(record, Action::InitPage { file: page.file(), block: page.block() });
+    }
+    let mut push = |action| events.push(record, action);
+    match record.rmgr() {
+        RmgrId::HEAP => heap_action(Heap::parse(record)?).into_iter().for_each(&mut push),
+        RmgrId::HEAP2 => heap2_actions(Heap2::parse(record)?, &mut push)?,
+        _ => {}
+    }
+    for block in pages() {
+        if let Some(image) = block.image() {
+            let mut page = Vec::new();
+            image.restore(&mut page)?;
+            crate::pg::page::Page::parse(&page)?.items().try_for_each(|item| item.map(drop))?;
+            push(Action::Image { file: block.file(), block: block.block(), page });
+        }
+    }
+    Ok(())
+}
+
+fn heap_action(heap: Heap<'_>) -> Option<Action> {
+    let whole = |tuple| Logged::Whole(OwnedTuple::new(tuple));
+    Some(match heap {
+        Heap::Insert(insert) => {
+            let logged = insert.tuple.map_or(Logged::InImage, whole);
+            Action::Write { file: insert.file, old: None, new: Some((insert.tid, logged)) }
+        }
+        Heap::Update(update) => {
+            let logged = match update.new_row {
+                NewRow::Whole(tuple) => whole(tuple),
+                NewRow::InImage => Logged::InImage,
+                NewRow::Delta(delta) => Logged::Delta {
+                    prefix_len: delta.prefix_len,
+                    suffix_len: delta.suffix_len,
+                    middle: OwnedTuple::new(delta.middle),
+                },
+            };
+            let (old, new) = (Some(update.old_tid), Some((update.new_tid, logged)));
+            Action::Write { file: update.file, old, new }
+        }
+        Heap::Delete(delete) => {
+            Action::Write { file: delete.file, old: Some(delete.tid), new: None }
+        }
+        Heap::Inplace(inplace) => {
+            Action::Inplace { file: inplace.file, tid: inplace.tid, data: inplace.data?.into() }
+        }
+        Heap::Truncate(_) | Heap::Confirm(_) | Heap::Lock(_) => return None,
+    })
+}
+
+fn heap2_actions(heap2: Heap2<'_>, push: &mut impl FnMut(Action)) -> Result<(), Malformed> {
+    match heap2 {
+        Heap2::MultiInsert(insert) => {
+            let mut write = |tid, logged| {
+                push(Action::Write { file: insert.file, old: None, new: Some((tid, logged)) });
+            };
+            match insert.rows() {
+                Some(rows) => {
+                    for row in rows {
+                        let (tid, tuple) = row?;
+                        write(tid, Logged::Whole(OwnedTuple::new(tuple)));
+                    }
+                }
+                None => insert.tids().for_each(|tid| write(tid, Logged::InImage)),
+            }
+        }
+        Heap2::Prune(prune) => {
+            if let Some(items) = prune.items {
+                let roots = items.redirected.iter().map(|redirect| redirect.from);
+                push(Action::Prune {
+                    file: prune.file,
+                    block: prune.block,
+                    removed: roots.chain(items.dead.iter()).chain(items.unused.iter()).collect(),
+                    frozen: items.frozen.iter().collect(),
+                });
+            }
+        }
+        _ => {}
+    }
+    Ok(())
+}

@@ -1,0 +1,312 @@
+//! The one catalog history: every version of the catalog rows that matter, by LSN.
+//!
+//! Logical decoding reads the catalog as it was at each change, and PostgreSQL keeps those old row
+//! versions only while a slot holds them. The WAL keeps them for good, in catalog records and in
+//! page images. One scan replays those over the rows of a data directory or a catalog file:
+//!
+//! ```text
+//! event     workers pick out the records that concern catalogs
+//! replay    in LSN order: pages go to the store, and edits to their transactions
+//! settle    outcomes decide when each version is visible (HeapTupleSatisfiesHistoricMVCC)
+//! classify  each transaction's row differences become operations
+//! ```
+//!
+//! The result never changes, so that the workers of a later scan can share it.
+
+use std::num::NonZeroU64;
+use std::ops::{ControlFlow, Range};
+
+use rustc_hash::FxHashMap;
+
+use super::base::{Base, Pending};
+use super::event::{Events, Extractor};
+use super::files::CatalogFiles;
+use super::lookup::Lookup;
+use super::operation::Operation;
+use super::replay::{CatalogXact, Fate, Replay};
+use super::snapshot::{Snapshot, SnapshotRow};
+use super::store::{Age, Store};
+use super::version::{Version, VersionId};
+use super::{DatabaseName, Error, classify, settle};
+use crate::pg::{Lsn, Malformed, Xid};
+use crate::source::{Identity, Wal};
+use crate::wal::{self, Break, CheckOnly, End, Record, Reducer, ScanOptions, Step};
+use crate::xact::{Backward, Landmark};
+
+/// What to build a history from.
+#[derive(Clone)]
+pub(crate) struct Sources<'a> {
+    pub(crate) wal: &'a Wal,
+    /// The WAL of interest. To reach a base that is newer, it should run to the end.
+    pub(crate) range: Range<Lsn>,
+    pub(crate) base: Base<'a>,
+    /// If only one database matters, the others' files are not read.
+    pub(crate) database: Option<&'a DatabaseName>,
+    pub(crate) reach: Reach,
+    pub(crate) options: &'a ScanOptions,
+}
+
+/// How much WAL before the range may be read.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Reach {
+    /// None. Names from an older base then serve as labels, but prove nothing.
+    RangeOnly,
+    /// From the base on, and from the checkpoint before the range if rows in it are unknown.
+    AsNeeded { max_segments: Option<NonZeroU64> },
+}
+
+/// A second consumer of the history's scan, so that the WAL is read only once.
+pub(crate) trait Companion: Reducer {
+    type State: Default;
+
+    /// `catalog` has already taken in the same batch.
+    fn consume(&self, state: &mut Self::State, batch: Self::Batch, catalog: &Replay<'_>);
+}
+
+impl Companion for CheckOnly {
+    type State = ();
+
+    fn consume(&self, (): &mut (), (): (), _: &Replay<'_>) {}
+}
+
+pub(crate) struct History {
+    pub(super) identity: Identity,
+    pub(super) versions: Vec<Version>,
+    pub(super) lookup: Lookup,
+    pub(super) fates: FxHashMap<Xid, Fate>,
+    pub(super) epochs: Vec<Lsn>,
+    transactions: Vec<CatalogXact>,
+    operations: Vec<Operation>,
+    start: Lsn,
+    end: End,
+    breaks: Vec<Break>,
+    is_complete: bool,
+    base_is_ahead: Option<Lsn>,
+    next_xid: Option<Xid>,
+}
+
+impl History {
+    pub(crate) fn build(sources: &Sources<'_>) -> Result<Self, Error> {
+        Self::build_with(sources, &CheckOnly).map(|(history, ())| history)
+    }
+
+    pub(crate) fn build_with<C: Companion>(
+        sources: &Sources<'_>,
+        companion: &C,
+    ) -> Result<(Self, C::State), Error> {
+        sources.base.check(sources.wal)?;
+        let wal_start = wal::extent(sources.wal).start;
+        let mut start = sources.range.start.max(wal_start);
+        let mut may_reach_back = None;
+        if let Reach::AsNeeded { max_segments } = sources.reach {
+            start = start.min(sources.base.lsn().filter(|&lsn| lsn >= wal_start).unwrap_or(start));
+            may_reach_back = Some(max_segments);
+        }
+        let mut files = CatalogFiles::default();
+        loop {
+            let Some((history, state)) = Self::pass(sources, start, &mut files, companion)? else {
+                continue;
+            };
+            // Each page's first change after a checkpoint begins logs an image of it.
+            if history.has_unknown_edits(sources.range.start)
+                && let Some(max_segments) = may_reach_back.take()
+                && let Some(redo) = last_redo_before(sources, start, max_segments)?
+                && redo.max(wal_start) < start
+            {
+                start = redo.max(wal_start);
+                continue;
+            }
+            return Ok((history, state));
+        }
+    }
+
+    /// Returns `None` if the scan found catalog files that its workers did not know.
+    fn pass<C: Companion>(
+        sources: &Sources<'_>,
+        start: Lsn,
+        files: &mut CatalogFiles,
+        companion: &C,
+    ) -> Result<Option<(Self, C::State)>, Error> {
+        let &Sources { wal, base, database, .. } = sources;
+        let mut replay = Replay::new(Store::new(wal.identity().layout, files.clone()));
+        replay.pending = Pending::load(base, wal, database, start, &mut replay.store)?;
+        let mut is_current = base.lsn().is_some_and(|lsn| lsn >= start);
+        if base.lsn().is_some() && !is_current {
+            replay.lose_sight(Lsn::MIN, start);
+        }
+        let known_files = replay.store.files.clone();
+        let both = Both(Extractor { files: &known_files }, companion);
+        let (mut state, mut breaks, mut failure) = (C::State::default(), Vec::new(), Ok(()));
+        let end = wal::scan(wal, start..sources.range.end, sources.options, &both, |step| {
+            match step {
+                Step::Batch((events, batch)) => {
+                    replay.consume(events);
+                    companion.consume(&mut state, batch, &replay);
+                }
+                Step::Break(broken) => {
+                    if let Some(resume) = broken.resume {
+                        replay.lose_sight(broken.start, resume);
+                        is_current = base.lsn().is_some_and(|lsn| lsn >= resume);
+                        if is_current {
+                            failure = Pending::load(base, wal, database, resume, &mut replay.store)
+                                .map(|pending| replay.pending = pending);
+                        }
+                    }
+                    breaks.push(broken);
+                }
+            }
+            if failure.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        })?;
+        failure?;
+
+        // A catalog file's LSN is where the next record would start, perhaps past a page header.
+        const PAGE_HEADER: u64 = 40;
+        let reached = end.next + PAGE_HEADER;
+        replay.pending.apply_up_to(reached, Age::InRange, &mut replay.store);
+        let base_is_ahead = replay.pending.newest();
+        replay.pending.apply_up_to(Lsn::MAX, Age::Later, &mut replay.store);
+        if replay.store.files.needs_rescan_after(&known_files) {
+            *files = replay.store.files;
+            return Ok(None);
+        }
+        replay.close();
+        settle::settle(&mut replay, base, is_current)?;
+
+        let Replay { store, pending, transactions, fates, epochs, horizon, .. } = replay;
+        let versions = store.into_versions();
+        let mut history = Self {
+            identity: wal.identity(),
+            lookup: Lookup::new(&versions),
+            versions,
+            fates,
+            epochs,
+            transactions,
+            operations: Vec::new(),
+            start,
+            end,
+            breaks,
+            is_complete: is_current && !pending.has_holes,
+            base_is_ahead,
+            next_xid: horizon.latest.map(|(running, _)| running.next),
+        };
+        history.operations = classify::classify(&history);
+        Ok(Some((history, state)))
+    }
+
+    /// Where the scan began, which may be before the range asked for.
+    pub(crate) fn start(&self) -> Lsn {
+        self.start
+    }
+
+    pub(crate) fn end(&self) -> &End {
+        &self.end
+    }
+
+    /// The gaps and the damage that the scan met.
+    pub(crate) fn breaks(&self) -> &[Break] {
+        &self.breaks
+    }
+
+    /// Whether a base joins up with the WAL, so that what is not here does not exist.
+    pub(crate) fn is_complete(&self) -> bool {
+        self.is_complete
+    }
+
+    /// An LSN that the base has reached, if that is past the end of the WAL scanned.
+    pub(crate) fn base_is_ahead(&self) -> Option<Lsn> {
+        self.base_is_ahead
+    }
+
+    /// In commit order, then those still open.
+    pub(crate) fn operations(&self) -> &[Operation] {
+        &self.operations
+    }
+
+    /// In commit order, then those still open.
+    pub(crate) fn transactions(&self) -> &[CatalogXact] {
+        &self.transactions
+    }
+
+    pub(crate) fn transaction_at(&self, commit: Lsn) -> Option<&CatalogXact> {
+        let index = self.transactions.binary_search_by_key(&commit, |xact| xact.outcome.lsn());
+        index.ok().map(|index| &self.transactions[index])
+    }
+
+    /// The versions that a transaction ended and those that it wrote, pair by pair.
+    pub(crate) fn changes_of<'a>(
+        &'a self,
+        transaction: &'a CatalogXact,
+    ) -> impl Iterator<Item = (Option<&'a Version>, Option<&'a Version>)> {
+        transaction.edits.iter().filter_map(|edit| match edit.kind {
+            super::replay::EditKind::Row { old, new } => {
+                Some((old.map(|id| self.version(id)), new.map(|id| self.version(id))))
+            }
+            _ => None,
+        })
+    }
+
+    /// The rows that are visible at the end of the WAL scanned.
+    pub(crate) fn snapshot(&self) -> Snapshot {
+        let lsn = self.end.lsn;
+        let rows = self.lookup.latest_copies(&self.versions, lsn).filter_map(|version| {
+            let ended = version.life().ended;
+            Some(SnapshotRow {
+                file: version.file,
+                tid: version.tid,
+                xmin: version.xmin,
+                xmax: ended.xid.is_valid().then_some(ended.xid),
+                row: version.row()?.clone(),
+            })
+        });
+        let rows: Vec<_> = rows.collect();
+        let newest = self.fates.keys().copied().chain(self.next_xid);
+        let newest = newest.reduce(|a, b| if a.precedes(b) { b } else { a });
+        let unfrozen = || self.versions.iter().map(|version| version.xmin.0).max().map(Xid);
+        let next_xid = Xid(newest.or_else(unfrozen).unwrap_or_default().0.wrapping_add(1));
+        let Identity { system_id, layout, .. } = self.identity;
+        Snapshot { system_id, major: layout.major, lsn, next_xid, rows }
+    }
+
+    pub(super) fn version(&self, id: VersionId) -> &Version {
+        &self.versions[id.0 as usize]
+    }
+
+    fn has_unknown_edits(&self, since: Lsn) -> bool {
+        let recent = self.transactions.iter().filter(|xact| xact.outcome.lsn() >= since);
+        let mut edits = recent.flat_map(|xact| &xact.edits);
+        edits.any(|edit| edit.versions().any(|id| self.version(id).is_unknown()))
+    }
+}
+
+fn last_redo_before(
+    sources: &Sources<'_>,
+    lsn: Lsn,
+    max_segments: Option<NonZeroU64>,
+) -> Result<Option<Lsn>, wal::Error> {
+    let mut backward = Backward::new(sources.wal, lsn, max_segments, sources.options);
+    let redo = backward.find(|landmark| match landmark {
+        Landmark::Checkpoint { redo, .. } => Some(redo),
+        _ => None,
+    })?;
+    Ok(redo.or(Some(backward.reached())))
+}
+
+struct Both<'a, C>(Extractor<'a>, &'a C);
+
+impl<C: Reducer> Reducer for Both<'_, C> {
+    type Batch = (Events, C::Batch);
+
+    fn begin(&self) -> Self::Batch {
+        (self.0.begin(), self.1.begin())
+    }
+
+    #[inline]
+    fn visit(&self, batch: &mut Self::Batch, record: &Record<'_>) -> Result<(), Malformed> {
+        self.0.visit(&mut batch.0, record)?;
+        self.1.visit(&mut batch.1, record)
+    }
+
+    fn finish(&self, batch: &mut Self::Batch) {
+        self.1.finish(&mut batch.1);
+    }
+}

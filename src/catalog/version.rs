@@ -1,0 +1,116 @@
+//! One version of one catalog row, and what became of it.
+
+use std::ops::Range;
+
+use super::row::Row;
+use super::schema::Catalog;
+use crate::pg::page::Hint;
+use crate::pg::{FileNode, Lsn, Tid, Xid};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(super) struct VersionId(pub(super) u32);
+
+#[derive(Debug)]
+pub(super) enum Content {
+    Known(Row),
+    /// A record names its place, and no image shows it. The catalog too may be unknown.
+    Unknown(Option<Catalog>),
+    Unneeded,
+}
+
+#[derive(Debug)]
+pub(crate) struct Version {
+    pub(super) content: Content,
+    pub(crate) file: FileNode,
+    pub(crate) tid: Tid,
+    /// Invalid while the content is unknown.
+    pub(crate) xmin: Xid,
+    pub(super) xmin_hint: Hint,
+    /// `None` for the great majority: older than the WAL, and untouched by it.
+    pub(super) life: Option<Box<Life>>,
+}
+
+/// A transaction's mark on a version: its creation, or its end.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Stamp {
+    /// The subtransaction while the scan runs; the top-level transaction afterwards.
+    pub(crate) xid: Xid,
+    /// The record that made the mark, if it is in the range.
+    pub(crate) record: Option<Lsn>,
+    /// From when others see it: the commit's LSN, [`Lsn::MAX`] if that is yet to come.
+    pub(crate) commit: Lsn,
+}
+
+impl Stamp {
+    pub(super) const ANCIENT: Self = Self { xid: Xid::INVALID, record: None, commit: Lsn::MIN };
+    pub(super) const NEVER: Self = Self { xid: Xid::INVALID, record: None, commit: Lsn::MAX };
+
+    /// When the mark takes effect for a reader in the transaction `writer`, or outside any.
+    #[inline]
+    pub(crate) fn effective(self, writer: Option<Xid>) -> Lsn {
+        if writer == Some(self.xid) { self.record.unwrap_or(Lsn::MIN) } else { self.commit }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Life {
+    pub(crate) born: Stamp,
+    pub(crate) ended: Stamp,
+    pub(super) ended_hint: Hint,
+    /// When it was pruned from its page, or first seen to be gone.
+    pub(crate) removed: Option<Lsn>,
+    pub(crate) frozen: Option<Lsn>,
+    /// The unbroken WAL in which it was seen. Outside that it may have changed unseen.
+    pub(super) watched: Range<Lsn>,
+    /// It comes from a file that is newer than the end of the WAL.
+    pub(super) is_from_later: bool,
+    /// A recorded transaction refers to it.
+    pub(super) is_pinned: bool,
+}
+
+static UNTOUCHED: Life = Life {
+    born: Stamp::ANCIENT,
+    ended: Stamp::NEVER,
+    ended_hint: Hint::None,
+    removed: None,
+    frozen: None,
+    watched: Lsn::MIN..Lsn::MAX,
+    is_from_later: false,
+    is_pinned: false,
+};
+
+impl Version {
+    pub(crate) fn row(&self) -> Option<&Row> {
+        match &self.content {
+            Content::Known(row) => Some(row),
+            Content::Unknown(_) | Content::Unneeded => None,
+        }
+    }
+
+    pub(crate) fn catalog(&self) -> Option<Catalog> {
+        match &self.content {
+            Content::Known(row) => Some(row.catalog()),
+            Content::Unknown(catalog) => *catalog,
+            Content::Unneeded => None,
+        }
+    }
+
+    pub(crate) fn is_unknown(&self) -> bool {
+        matches!(self.content, Content::Unknown(_))
+    }
+
+    pub(crate) fn life(&self) -> &Life {
+        self.life.as_deref().unwrap_or(&UNTOUCHED)
+    }
+
+    pub(super) fn life_mut(&mut self) -> &mut Life {
+        self.life.get_or_insert_with(|| Box::new(UNTOUCHED.clone()))
+    }
+
+    /// The LSNs of the records that see this version, in the transaction `writer` or outside any.
+    pub(crate) fn visibility(&self, writer: Option<Xid>) -> Range<Lsn> {
+        let life = self.life();
+        let from = (life.born.effective(writer) + 1).max(life.watched.start);
+        from..(life.ended.effective(writer) + 1).min(life.watched.end)
+    }
+}
