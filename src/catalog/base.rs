@@ -14,6 +14,9 @@ use crate::pg::page::Page;
 use crate::pg::{BlockNumber, FileNode, Lsn, Malformed, Oid, PAGE_SIZE, Xid};
 use crate::source::Wal;
 
+/// A catalog file's LSN is where the next record would start, perhaps past a page header this long.
+pub(super) const PAGE_HEADER: u64 = 40;
+
 #[derive(Clone, Copy)]
 pub(crate) enum Base<'a> {
     /// Only what the WAL itself shows.
@@ -53,15 +56,21 @@ impl Base<'_> {
         if found != expected {
             return Err(Error::OtherCluster { what, found, expected });
         }
-        if let Self::Directory(directory) = self {
-            let control = directory.control();
-            let expected = wal.timeline_at(control.checkpoint);
-            // Past the end of the WAL given, a later timeline may well have followed.
-            let is_later = control.timeline > expected && control.checkpoint >= last_start(wal);
-            if control.timeline != expected && !is_later {
-                let (lsn, found) = (control.checkpoint, control.timeline);
-                return Err(Error::OtherTimeline { what, lsn, found, expected });
+        let (lsn, found) = match self {
+            Self::Directory(directory) => {
+                (directory.control().checkpoint, directory.control().timeline)
             }
+            // Its LSN is where the next record would start, which may be where a child timeline does.
+            Self::File(&Snapshot { lsn, timeline: Some(timeline), .. }) => {
+                (Lsn(lsn.0.saturating_sub(PAGE_HEADER + 1)), timeline)
+            }
+            Self::File(_) | Self::None => return Ok(()),
+        };
+        let expected = wal.timeline_at(lsn);
+        // Past the end of the WAL given, a later timeline may well have followed.
+        let is_later = found > expected && lsn >= last_start(wal);
+        if found != expected && !is_later {
+            return Err(Error::OtherTimeline { what, lsn, found, expected });
         }
         Ok(())
     }
@@ -117,6 +126,7 @@ impl<'a> Pending<'a> {
                     store.files.learn(files::key(row.file), FileKind::Followed(row.row.catalog()));
                 }
                 pending.items.push((snapshot.lsn, Item::Rows(snapshot)));
+                pending.has_holes = database.is_some_and(|database| snapshot.omits(database));
             }
         }
         pending.items.sort_by_key(|(lsn, _)| std::cmp::Reverse(*lsn));

@@ -18,7 +18,7 @@ pub(crate) enum Error {
     OtherCluster { what: String, found: SystemId, expected: SystemId },
     #[error(
         "{what} was on timeline {found} at {lsn}, and the WAL being followed is on timeline \
-         {expected} there; pass --timeline {found}, or a data directory from timeline {expected}"
+         {expected} there; pass --timeline {found}, or a catalog from timeline {expected}"
     )]
     OtherTimeline { what: String, lsn: Lsn, found: TimelineId, expected: TimelineId },
     #[error("there is no {kind} {name} in the catalog or in this range of the WAL; {suggestions}")]

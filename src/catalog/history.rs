@@ -18,7 +18,7 @@ use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashMap;
 
-use super::base::{Base, Pending};
+use super::base::{Base, PAGE_HEADER, Pending};
 use super::event::{Events, Extractor};
 use super::files::CatalogFiles;
 use super::lookup::Lookup;
@@ -31,7 +31,7 @@ use super::{DatabaseName, Error, classify, settle};
 use crate::pg::{Lsn, Malformed, Xid};
 use crate::source::{Identity, Wal};
 use crate::wal::{self, Break, CheckOnly, End, Record, Reducer, ScanOptions, Step};
-use crate::xact::{Backward, Landmark};
+use crate::xact::{Backward, Landmark, Running};
 
 /// What to build a history from.
 #[derive(Clone)]
@@ -98,13 +98,20 @@ impl History {
         let wal_start = wal::extent(sources.wal).start;
         let mut start = sources.range.start.max(wal_start);
         let mut may_reach_back = None;
+        let mut sees_open_work = false;
         if let Reach::AsNeeded { max_segments } = sources.reach {
             start = start.min(sources.base.lsn().filter(|&lsn| lsn >= wal_start).unwrap_or(start));
             may_reach_back = Some(max_segments);
+            if let Base::File(snapshot) = sources.base {
+                let began;
+                (began, sees_open_work) = start_of_open_work(sources, snapshot, max_segments)?;
+                start = start.min(began).max(wal_start);
+            }
         }
         let mut files = CatalogFiles::default();
         loop {
-            let Some((history, state)) = Self::pass(sources, start, &mut files, companion)? else {
+            let Some((mut history, state)) = Self::pass(sources, start, &mut files, companion)?
+            else {
                 continue;
             };
             // Each page's first change after a checkpoint begins logs an image of it.
@@ -115,6 +122,13 @@ impl History {
             {
                 start = redo.max(wal_start);
                 continue;
+            }
+            if let (Base::File(snapshot), false) = (sources.base, sees_open_work) {
+                let is_missed = |(&xid, fate): (&Xid, &Fate)| {
+                    matches!(fate, Fate::Kept { commit, .. } if *commit >= snapshot.lsn)
+                        && snapshot.may_have_missed(xid)
+                };
+                history.is_complete &= !history.fates.iter().any(is_missed);
             }
             return Ok((history, state));
         }
@@ -159,8 +173,6 @@ impl History {
         })?;
         failure?;
 
-        // A catalog file's LSN is where the next record would start, perhaps past a page header.
-        const PAGE_HEADER: u64 = 40;
         let reached = end.next + PAGE_HEADER;
         replay.pending.apply_up_to(reached, Age::InRange, &mut replay.store);
         let base_is_ahead = replay.pending.newest();
@@ -245,9 +257,17 @@ impl History {
         })
     }
 
-    /// The rows that are visible at the end of the WAL scanned.
-    pub(crate) fn snapshot(&self) -> Snapshot {
+    /// The rows that are visible at the end of the WAL scanned, unless some of them are unknown.
+    pub(crate) fn snapshot(&self, wal: &Wal) -> Option<Snapshot> {
         let lsn = self.end.lsn;
+        let is_lost = |version: &Version| {
+            version.is_unknown()
+                && version.catalog().is_some()
+                && version.visibility(None).contains(&lsn)
+        };
+        if !self.is_complete || self.versions.iter().any(is_lost) {
+            return None;
+        }
         let rows = self.lookup.latest_copies(&self.versions, lsn).filter_map(|version| {
             let ended = version.life().ended;
             Some(SnapshotRow {
@@ -264,7 +284,15 @@ impl History {
         let unfrozen = || self.versions.iter().map(|version| version.xmin.0).max().map(Xid);
         let next_xid = Xid(newest.or_else(unfrozen).unwrap_or_default().0.wrapping_add(1));
         let Identity { system_id, layout, .. } = self.identity;
-        Snapshot { system_id, major: layout.major, lsn, next_xid, rows }
+        let open = self
+            .versions
+            .iter()
+            .map(|version| version.life().born)
+            .filter(|born| born.commit == Lsn::MAX && born.xid.is_valid());
+        let oldest_xid =
+            open.map(|born| born.xid).fold(next_xid, |a, b| if a.precedes(b) { a } else { b });
+        let timeline = Some(wal.timeline_at(self.end.last_record?));
+        Some(Snapshot { system_id, major: layout.major, timeline, lsn, oldest_xid, next_xid, rows })
     }
 
     pub(super) fn version(&self, id: VersionId) -> &Version {
@@ -276,6 +304,31 @@ impl History {
         let mut edits = recent.flat_map(|xact| &xact.edits);
         edits.any(|edit| edit.versions().any(|id| self.version(id).is_unknown()))
     }
+}
+
+/// A catalog file lacks the rows of the transactions that were open when it was made. Returns where
+/// to look for them from, and whether that is surely before they began.
+fn start_of_open_work(
+    sources: &Sources<'_>,
+    snapshot: &Snapshot,
+    max_segments: Option<NonZeroU64>,
+) -> Result<(Lsn, bool), wal::Error> {
+    let is_idle = snapshot.oldest_xid == snapshot.next_xid;
+    if is_idle || !wal::extent(sources.wal).contains(&snapshot.lsn) {
+        return Ok((Lsn::MAX, is_idle));
+    }
+    let mut backward = Backward::new(sources.wal, snapshot.lsn, max_segments, sources.options);
+    let found = backward.find(|landmark| match landmark {
+        // The next id is read a little before the record is written, so go one id further back.
+        Landmark::Running(Running { lsn, next, .. }) => {
+            next.precedes(snapshot.oldest_xid).then_some(lsn)
+        }
+        Landmark::Checkpoint { lsn, next, is_shutdown: true, .. } => {
+            (!snapshot.oldest_xid.precedes(next)).then_some(lsn)
+        }
+        _ => None,
+    })?;
+    Ok((found.unwrap_or(backward.reached()), found.is_some()))
 }
 
 fn last_redo_before(

@@ -8,6 +8,7 @@ mod classify;
 mod decode;
 mod error;
 mod event;
+pub(crate) mod file;
 mod files;
 mod history;
 mod lookup;

@@ -1,17 +1,66 @@
 //! The catalog rows of a cluster at one LSN, which is what a catalog file holds.
 
-use super::row::Row;
-use crate::pg::{FileNode, Lsn, Major, SystemId, Tid, Xid};
+use super::row::{Database, Row, RowType};
+use super::{DatabaseName, Error, Suggestions};
+use crate::pg::{FileNode, Lsn, Major, SystemId, Tid, TimelineId, Xid};
 
 #[derive(Debug)]
 pub(crate) struct Snapshot {
     pub(crate) system_id: SystemId,
     pub(crate) major: Major,
+    /// A standby cannot tell.
+    pub(crate) timeline: Option<TimelineId>,
     /// Taken after the rows' MVCC snapshot, and before any of them is read.
     pub(crate) lsn: Lsn,
+    /// Transactions from this one up to `next_xid` may have written rows that are not here.
+    pub(crate) oldest_xid: Xid,
     /// No row has an `xmin` from this one on, unless it is frozen and from before a wraparound.
     pub(crate) next_xid: Xid,
     pub(crate) rows: Vec<SnapshotRow>,
+}
+
+impl Snapshot {
+    fn databases(&self) -> impl Iterator<Item = &Database> {
+        self.rows.iter().filter_map(|stored| Database::of(&stored.row))
+    }
+
+    fn database(&self, wanted: &DatabaseName) -> Option<&Database> {
+        self.databases().find(|database| match wanted {
+            DatabaseName::Oid(oid) => database.oid == *oid,
+            DatabaseName::Name(name) => database.name == **name,
+        })
+    }
+
+    fn has_rows_of(&self, database: &Database) -> bool {
+        self.rows.iter().any(|stored| stored.file.database == database.oid)
+    }
+
+    /// The databases whose catalogs are here. A query sees only the one that it runs in.
+    pub(crate) fn covered(&self) -> impl Iterator<Item = &Database> {
+        self.databases().filter(|database| self.has_rows_of(database))
+    }
+
+    /// Whether the cluster had this database, and its catalogs are not here.
+    pub(crate) fn omits(&self, wanted: &DatabaseName) -> bool {
+        self.database(wanted).is_some_and(|database| !self.has_rows_of(database))
+    }
+
+    pub(crate) fn keep_only(&mut self, wanted: &DatabaseName) -> Result<(), Error> {
+        let Some(&Database { oid, .. }) = self.database(wanted) else {
+            let name = wanted.to_string();
+            let known =
+                self.databases().map(|database| database.name.text().into_owned()).collect();
+            let suggestions = Suggestions::near(&name, known);
+            return Err(Error::NotFound { kind: "database", name, suggestions });
+        };
+        self.rows.retain(|stored| stored.file.database == oid || !stored.file.database.is_valid());
+        Ok(())
+    }
+
+    /// Whether this transaction may have been running, and so may have left rows out.
+    pub(super) fn may_have_missed(&self, xid: Xid) -> bool {
+        !xid.precedes(self.oldest_xid) && xid.precedes(self.next_xid)
+    }
 }
 
 /// A row version, with its place: records name the rows that they change by nothing else.

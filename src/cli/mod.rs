@@ -2,6 +2,7 @@
 
 mod args;
 mod atomic_file;
+mod catalog;
 mod console;
 mod dump;
 mod generate;
@@ -70,6 +71,7 @@ enum Command {
     Dump(dump::Dump),
     Stats(stats::Stats),
     Verify(verify::Verify),
+    Catalog(catalog::Catalog),
     Generate(generate::Generate),
 }
 
@@ -80,6 +82,7 @@ impl Command {
             Self::Dump(command) => command.run(console),
             Self::Stats(command) => command.run(console),
             Self::Verify(command) => command.run(console),
+            Self::Catalog(command) => command.run(console),
             Self::Generate(command) => command.run(console),
         }
     }

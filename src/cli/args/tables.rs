@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::tables_file;
-use crate::catalog::{Choice, DatabaseName, ObjectName};
-use crate::cli::Error;
+use crate::catalog::{self, Choice, DatabaseName, ObjectName, Snapshot};
+use crate::cli::{Console, Error};
 
 #[derive(Args)]
 pub(in crate::cli) struct CatalogArgs {
@@ -20,6 +20,16 @@ pub(in crate::cli) struct CatalogArgs {
 }
 
 impl CatalogArgs {
+    /// Reads the catalog file, if one was given.
+    pub(in crate::cli) fn snapshot(&self, console: &Console) -> Result<Option<Snapshot>, Error> {
+        let Some(path) = &self.catalog else { return Ok(None) };
+        let snapshot = catalog::file::read(path)?;
+        if let [only] = snapshot.covered().collect::<Vec<_>>()[..] {
+            console.note(format_args!("the catalog file covers database {} only", only.name));
+        }
+        Ok(Some(snapshot))
+    }
+
     /// The data directory given, or else the one that the WAL was `found_in`.
     pub(in crate::cli) fn data_directory<'a>(
         &'a self,
