@@ -65,6 +65,10 @@ impl CatalogFiles {
         self.kind(key(file)).is_some_and(FileKind::is_read)
     }
 
+    pub(super) fn is_catalog(&self, file: FileNode) -> bool {
+        matches!(self.kind(key(file)), Some(FileKind::Followed(_) | FileKind::OtherCatalog))
+    }
+
     pub(super) fn learn(&mut self, file: FileKey, kind: FileKind) {
         if !file.1.is_builtin() {
             let known = self.rewritten.entry(file).or_insert(kind);

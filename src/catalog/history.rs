@@ -28,7 +28,7 @@ use super::snapshot::{Snapshot, SnapshotRow};
 use super::store::{Age, Store};
 use super::version::{Version, VersionId};
 use super::{DatabaseName, Error, classify, settle};
-use crate::pg::{Lsn, Malformed, Xid};
+use crate::pg::{FileNode, Lsn, Malformed, Xid};
 use crate::source::{Identity, Wal};
 use crate::wal::{self, Break, CheckOnly, End, Record, Reducer, ScanOptions, Step};
 use crate::xact::{Backward, Landmark, Running};
@@ -75,6 +75,7 @@ pub(crate) struct History {
     pub(super) lookup: Lookup,
     pub(super) fates: FxHashMap<Xid, Fate>,
     pub(super) epochs: Vec<Lsn>,
+    files: CatalogFiles,
     transactions: Vec<CatalogXact>,
     operations: Vec<Operation>,
     start: Lsn,
@@ -185,6 +186,7 @@ impl History {
         settle::settle(&mut replay, base, is_current)?;
 
         let Replay { store, pending, transactions, fates, epochs, horizon, .. } = replay;
+        let files = store.files.clone();
         let versions = store.into_versions();
         let mut history = Self {
             identity: wal.identity(),
@@ -192,6 +194,7 @@ impl History {
             versions,
             fates,
             epochs,
+            files,
             transactions,
             operations: Vec::new(),
             start,
@@ -227,6 +230,10 @@ impl History {
     /// An LSN that the base has reached, if that is past the end of the WAL scanned.
     pub(crate) fn base_is_ahead(&self) -> Option<Lsn> {
         self.base_is_ahead
+    }
+
+    pub(crate) fn is_catalog_file(&self, file: FileNode) -> bool {
+        self.files.is_catalog(file)
     }
 
     /// In commit order, then those still open.

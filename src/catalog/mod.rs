@@ -36,4 +36,4 @@ pub(crate) use schema::Catalog;
 pub(crate) use selection::{Coverage, Selection};
 pub(crate) use snapshot::{Snapshot, SnapshotRow};
 pub(crate) use version::Version;
-pub(crate) use view::{Moment, RelationName, View};
+pub(crate) use view::{Moment, RelationName, View, ViewKey};

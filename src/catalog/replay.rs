@@ -131,8 +131,7 @@ impl<'a> Replay<'a> {
     }
 
     pub(crate) fn is_catalog_file(&self, file: FileNode) -> bool {
-        let kind = self.store.files.kind(files::key(file));
-        matches!(kind, Some(FileKind::Followed(_) | FileKind::OtherCatalog))
+        self.store.files.is_catalog(file)
     }
 
     pub(super) fn consume(&mut self, Events { events, plain_commits }: Events) {

@@ -8,7 +8,7 @@ use super::replay::Fate;
 use super::row::{Attribute, Class, Database, Name, Namespace, RowType};
 use super::schema::Catalog;
 use super::version::{Version, VersionId};
-use crate::pg::{FileNode, Lsn, Oid, Xid};
+use crate::pg::{Encoding, FileNode, Lsn, Oid, Xid};
 
 const PUBLIC_SCHEMA: Oid = Oid(2200);
 const CATALOG_SCHEMA: Oid = Oid(11);
@@ -27,6 +27,14 @@ impl Moment {
     pub(crate) fn at(lsn: Lsn) -> Self {
         Self { lsn, xid: Xid::INVALID }
     }
+}
+
+/// Moments with the same key have the same view, even within a transaction that changes the catalog.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ViewKey {
+    epoch: usize,
+    /// Such a transaction, and how many of its own edits it sees.
+    own_edits: Option<(Xid, usize)>,
 }
 
 /// Answers only what can be proved: a row that is not known is absent.
@@ -49,6 +57,18 @@ impl History {
     pub(crate) fn epoch(&self, moment: Moment) -> Option<usize> {
         let epoch = || self.epochs.partition_point(|&end| end < moment.lsn);
         self.writer(moment.xid).is_none().then(epoch)
+    }
+
+    #[inline]
+    pub(crate) fn view_key(&self, Moment { lsn, xid }: Moment) -> ViewKey {
+        let own_edits = self.writer(xid).map(|(top, commit)| {
+            let same_end = self.transactions().partition_point(|xact| xact.outcome.lsn() < commit);
+            let candidates = self.transactions()[same_end..].iter();
+            let mut candidates = candidates.take_while(|xact| xact.outcome.lsn() == commit);
+            let edits = candidates.find(|xact| xact.xid == top).map_or(&[][..], |xact| &xact.edits);
+            (top, edits.partition_point(|edit| edit.lsn < lsn))
+        });
+        ViewKey { epoch: self.epochs.partition_point(|&end| end < lsn), own_edits }
     }
 
     /// The top-level transaction of `xid`, if that changes the catalog.
@@ -195,6 +215,12 @@ impl History {
 
     pub(crate) fn database_name(&self, database: Oid, lsn: Lsn) -> Option<&Name> {
         self.nearest::<Database>(Oid::INVALID, database, lsn).map(|row| &row.name)
+    }
+
+    /// A database's encoding, which never changes.
+    pub(crate) fn encoding(&self, database: Oid, lsn: Lsn) -> Encoding {
+        let row = self.nearest::<Database>(Oid::INVALID, database, lsn);
+        row.map_or(Encoding::Other, |row| Encoding::from_code(row.encoding))
     }
 
     pub(crate) fn schema_name(&self, database: Oid, schema: Oid, lsn: Lsn) -> Option<Name> {

@@ -21,6 +21,12 @@ pub(crate) struct Layout {
     /// Whether CREATE DATABASE has a WAL_LOG strategy, which renumbered the Database records.
     pub(crate) has_database_strategies: bool,
     pub(crate) inplace_has_invalidations: bool,
+    /// Whether a `"char"` above 127 prints in octal.
+    pub(crate) escapes_high_chars: bool,
+    /// Whether the largest and the smallest interval stand for the infinities.
+    pub(crate) has_infinite_intervals: bool,
+    /// Whether `test_decoding` counts a transaction with only a message as not empty.
+    pub(crate) message_begins_transaction: bool,
     /// `CATALOG_VERSION_NO`, which tells the major of a data directory that lacks `PG_VERSION`.
     pub(crate) catalog_version: u32,
     pub(crate) control_file: ControlFormat,
@@ -86,6 +92,9 @@ const V13: Layout = Layout {
     checkpoint_has_wal_level: false,
     has_database_strategies: false,
     inplace_has_invalidations: false,
+    escapes_high_chars: false,
+    has_infinite_intervals: false,
+    message_begins_transaction: false,
     catalog_version: 202007201,
     control_file: ControlFormat { version: 1300, crc_offset: 288 },
     relation_map_capacity: 62,
@@ -112,6 +121,7 @@ const V15: Layout = Layout {
     image_flags: ImageFlags { apply: 0x02, pglz: 0x04, lz4: 0x08, zstd: 0x10 },
     stats_item_len: 12,
     has_database_strategies: true,
+    escapes_high_chars: true,
     catalog_version: 202209061,
     ..V14
 };
@@ -135,6 +145,8 @@ const V17: Layout = Layout {
     page_magic: 0xD116,
     prune_format: PruneFormat::Combined,
     checkpoint_has_wal_level: true,
+    has_infinite_intervals: true,
+    message_begins_transaction: true,
     catalog_version: 202406281,
     control_file: ControlFormat { version: 1700, crc_offset: 288 },
     slot_file: SlotFormat { version: 5, has_failover: true, ..V16.slot_file },

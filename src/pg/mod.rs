@@ -2,6 +2,7 @@
 
 mod append;
 pub(crate) mod crc32c;
+mod encoding;
 mod fields;
 mod ids;
 mod layout;
@@ -16,6 +17,7 @@ pub(crate) mod varlena;
 mod xid;
 
 pub(crate) use append::Append;
+pub(crate) use encoding::Encoding;
 pub(crate) use fields::{Fields, Malformed};
 pub(crate) use ids::{BlockNumber, FileNode, Fork, Oid, SystemId, Tid, TimelineId};
 pub(crate) use layout::{ImageFlags, Layout, Major, PruneFormat, SlotInvalidations, WalLevel};

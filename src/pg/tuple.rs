@@ -13,6 +13,7 @@ use super::{Fields, Malformed, varlena};
 pub(crate) const HEADER_LEN: usize = 23;
 
 const HAS_NULLS: u16 = 0x0001;
+const HAS_EXTERNAL: u16 = 0x0004;
 const NATTS_MASK: u16 = 0x07FF;
 
 /// A row version without its visibility fields.
@@ -70,6 +71,10 @@ impl<'a> Tuple<'a> {
             natts: self.natts(),
             index: 0,
         }
+    }
+
+    pub(crate) fn has_toast_pointers(self) -> bool {
+        self.infomask & HAS_EXTERNAL != 0
     }
 
     fn has_nulls(self) -> bool {
@@ -175,7 +180,17 @@ impl<'a> Values<'a> {
     /// `data` starts at an offset that suits every value's alignment.
     #[inline]
     pub(crate) fn new(data: &'a [u8]) -> Self {
-        Self { data, offset: 0 }
+        Self::at(data, 0)
+    }
+
+    /// A cursor `offset` bytes into such data.
+    #[inline]
+    pub(crate) fn at(data: &'a [u8], offset: usize) -> Self {
+        Self { data, offset }
+    }
+
+    pub(crate) fn pad_to(&mut self, align: Align) {
+        self.offset = align.round_up(self.offset);
     }
 
     #[inline]

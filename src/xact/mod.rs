@@ -3,5 +3,5 @@
 mod landmarks;
 mod tracker;
 
-pub(crate) use landmarks::{Backward, Blocked, Landmark, Running, lookback};
+pub(crate) use landmarks::{Backward, Blocked, Landmark, Lookback, Running, lookback};
 pub(crate) use tracker::{Merge, Open, Prepared, Tracker};
