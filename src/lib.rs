@@ -1,6 +1,7 @@
 //! Offline PostgreSQL WAL forensics and slot-rewind planning.
 
 mod catalog;
+mod changes;
 mod cli;
 mod cluster;
 mod inspect;

@@ -3,6 +3,7 @@
 mod args;
 mod atomic_file;
 mod catalog;
+mod changes;
 mod console;
 mod dump;
 mod generate;
@@ -72,6 +73,7 @@ enum Command {
     Stats(stats::Stats),
     Verify(verify::Verify),
     Catalog(catalog::Catalog),
+    Changes(changes::Changes),
     Generate(generate::Generate),
 }
 
@@ -83,6 +85,7 @@ impl Command {
             Self::Stats(command) => command.run(console),
             Self::Verify(command) => command.run(console),
             Self::Catalog(command) => command.run(console),
+            Self::Changes(command) => command.run(console),
             Self::Generate(command) => command.run(console),
         }
     }

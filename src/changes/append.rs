@@ -1,0 +1,111 @@
+//! Appending text to a byte buffer, mostly without the cost of `std::fmt`.
+
+use std::fmt::Display;
+use std::io::Write;
+
+use crate::pg::Lsn;
+
+const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
+
+pub(super) trait Append {
+    fn text(&mut self, text: &str);
+    fn display(&mut self, value: impl Display);
+    fn integer(&mut self, value: impl itoa::Integer);
+    /// A number with leading zeros up to `width` digits.
+    fn padded(&mut self, value: u64, width: usize);
+    fn hex(&mut self, bytes: &[u8]);
+    /// Bytes as `bytea` prints them: `\x` and hexadecimal.
+    fn bytea(&mut self, bytes: &[u8]);
+    fn lsn(&mut self, lsn: Lsn);
+    /// A JSON string, escaped as the server's `escape_json` does it.
+    fn json_string(&mut self, text: &[u8]);
+    /// Text in single quotes, with those inside doubled.
+    fn single_quoted(&mut self, text: &[u8]);
+    /// Each item as `write` gives it, with `separator` between them.
+    fn separated<T>(
+        &mut self,
+        separator: &str,
+        items: impl IntoIterator<Item = T>,
+        mut write: impl FnMut(&mut Self, T),
+    ) {
+        for (index, item) in items.into_iter().enumerate() {
+            self.text(if index == 0 { "" } else { separator });
+            write(self, item);
+        }
+    }
+}
+
+impl Append for Vec<u8> {
+    #[inline]
+    fn text(&mut self, text: &str) {
+        self.extend_from_slice(text.as_bytes());
+    }
+
+    fn display(&mut self, value: impl Display) {
+        write!(self, "{value}").expect("a Vec accepts every write");
+    }
+
+    #[inline]
+    fn integer(&mut self, value: impl itoa::Integer) {
+        self.text(itoa::Buffer::new().format(value));
+    }
+
+    #[inline]
+    fn padded(&mut self, value: u64, width: usize) {
+        if width == 2 && value < 100 {
+            return self.extend_from_slice(&[b'0' + value as u8 / 10, b'0' + value as u8 % 10]);
+        }
+        let mut buffer = itoa::Buffer::new();
+        let digits = buffer.format(value);
+        self.resize(self.len() + width.saturating_sub(digits.len()), b'0');
+        self.text(digits);
+    }
+
+    fn hex(&mut self, bytes: &[u8]) {
+        let digit = |nibble: u8| HEX_DIGITS[usize::from(nibble)];
+        self.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 0xF)]));
+    }
+
+    fn bytea(&mut self, bytes: &[u8]) {
+        self.text("\\x");
+        self.hex(bytes);
+    }
+
+    fn lsn(&mut self, Lsn(position): Lsn) {
+        self.display(format_args!("{:X}/{:X}", position >> 32, position as u32));
+    }
+
+    fn json_string(&mut self, mut text: &[u8]) {
+        self.push(b'"');
+        while let Some(at) = text.iter().position(|byte| matches!(byte, ..b' ' | b'"' | b'\\')) {
+            self.extend_from_slice(&text[..at]);
+            match text[at] {
+                0x08 => self.text("\\b"),
+                0x0C => self.text("\\f"),
+                b'\n' => self.text("\\n"),
+                b'\r' => self.text("\\r"),
+                b'\t' => self.text("\\t"),
+                byte @ (b'"' | b'\\') => self.extend_from_slice(&[b'\\', byte]),
+                byte => {
+                    self.text("\\u00");
+                    self.hex(&[byte]);
+                }
+            }
+            text = &text[at + 1..];
+        }
+        self.extend_from_slice(text);
+        self.push(b'"');
+    }
+
+    #[inline]
+    fn single_quoted(&mut self, mut text: &[u8]) {
+        self.push(b'\'');
+        while let Some(at) = memchr::memchr(b'\'', text) {
+            self.extend_from_slice(&text[..=at]);
+            self.push(b'\'');
+            text = &text[at + 1..];
+        }
+        self.extend_from_slice(text);
+        self.push(b'\'');
+    }
+}

@@ -1,0 +1,127 @@
+//! Names, values and comparisons in a script.
+//!
+//! Control characters are always escaped. So a statement is one line, which a comment can hold
+//! and a terminal can show.
+
+use crate::changes::append::Append;
+use crate::changes::row::{Cell, Value};
+use crate::changes::table::Column;
+use crate::changes::types::{Kind, Scalar};
+use crate::pg::quote;
+
+pub(super) fn identifier(name: &str) -> String {
+    let quoted = quote::identifier(name);
+    if !name.contains(quote::is_display_control) {
+        return quoted.into_owned();
+    }
+    let escape = |character| match character {
+        '\\' => r"\\".to_owned(),
+        _ if quote::is_display_control(character) => format!("\\{:04X}", u32::from(character)),
+        _ => character.to_string(),
+    };
+    format!("U&{}", quoted.chars().map(escape).collect::<String>())
+}
+
+/// A string constant that means the same under either `standard_conforming_strings`.
+pub(super) fn string(text: &[u8], out: &mut Vec<u8>) {
+    let is_escaped = |character| character == '\\' || quote::is_display_control(character);
+    if text.iter().all(|&byte| matches!(byte, b' '..=b'~') && byte != b'\\') {
+        return out.single_quoted(text);
+    }
+    let text = String::from_utf8_lossy(text);
+    out.text(if text.contains(is_escaped) { "E'" } else { "'" });
+    for character in text.chars() {
+        match character {
+            '\'' => out.text("''"),
+            '\\' => out.text(r"\\"),
+            '\n' => out.text(r"\n"),
+            '\t' => out.text(r"\t"),
+            _ if is_escaped(character) => {
+                out.display(format_args!("\\u{:04X}", u32::from(character)));
+            }
+            _ => out.text(character.encode_utf8(&mut [0; 4])),
+        }
+    }
+    out.push(b'\'');
+}
+
+/// A constant with no type of its own, so that the server reads it as the column's type.
+pub(super) fn constant(column: &Column, value: Value<'_>, out: &mut Vec<u8>) {
+    match (value, column.data_type.scalar()) {
+        (Cell::Text(text), Some(Scalar::Int2 | Scalar::Int4 | Scalar::Int8)) => {
+            out.extend_from_slice(text);
+        }
+        // The server drops one leading newline each time it prints the value.
+        (Cell::Text(text @ [b'\n', ..]), Some(Scalar::Xml)) => string(&[b"\n", text].concat(), out),
+        (Cell::Text(text), _) => string(text, out),
+        (Cell::Null, _) => out.text("NULL"),
+        // These appear only in statements that are commented out.
+        (Cell::Raw(bytes), _) => {
+            out.text("<raw bytes ");
+            out.bytea(bytes);
+            out.push(b'>');
+        }
+        (Cell::Unchanged | Cell::Unknown, _) => out.text("<unknown>"),
+    }
+}
+
+/// Tests a column of a unique key. The key's own equality finds at most one row.
+pub(super) fn key_equals(column: &Column, value: Value<'_>, out: &mut Vec<u8>) {
+    // The server cannot infer the type of a constant beside these.
+    let is_comparable = match column.data_type.kind {
+        Kind::Scalar(_) => true,
+        Kind::Composite(_) => false,
+        _ => !column.is_domain,
+    };
+    if is_comparable { equals(column, value, out) } else { is_identical(column, value, out) }
+}
+
+/// Tests that a column holds exactly this value. Equality will not do in general: `json` has
+/// none, `box` compares areas, `1.0 = 1.00`, and a collation may ignore case.
+pub(super) fn is_identical(column: &Column, value: Value<'_>, out: &mut Vec<u8>) {
+    let Cell::Text(text) = value else {
+        out.extend_from_slice(&column.label);
+        // Unlike IS NULL, this is false for a composite whose fields are all null.
+        out.text(" IS NOT DISTINCT FROM ");
+        return constant(column, value, out);
+    };
+    if has_exact_equality(column) {
+        return equals(column, value, out);
+    }
+    if text.is_empty() {
+        out.extend_from_slice(&column.label);
+        out.text(" IS DISTINCT FROM NULL AND ");
+    }
+    // Unlike a cast to text, `format` always uses the type's output function.
+    out.text("format('%s', ");
+    out.extend_from_slice(&column.label);
+    out.text(") COLLATE \"C\" = ");
+    string(text, out);
+}
+
+fn equals(column: &Column, value: Value<'_>, out: &mut Vec<u8>) {
+    out.extend_from_slice(&column.label);
+    out.text(" = ");
+    constant(column, value, out);
+}
+
+fn has_exact_equality(column: &Column) -> bool {
+    use Scalar::{Bool, Bytea, Date, Int2, Int4, Int8, Time, Timestamp, TimestampTz, Uuid};
+    matches!(
+        column.data_type.scalar(),
+        Some(Bool | Int2 | Int4 | Int8 | Bytea | Uuid | Date | Time | Timestamp | TimestampTz)
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nothing_starts_a_new_line() {
+        assert_eq!(identifier("a\n\\! \"b"), r#"U&"a\000A\\! ""b""#);
+        let mut out = Vec::new();
+        string("é'\r\n\\q".as_bytes(), &mut out);
+        assert_eq!(out, r"E'é''\u000D\n\\q'".as_bytes());
+    }
+}
