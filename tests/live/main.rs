@@ -6,4 +6,5 @@
 pub mod support;
 
 mod archives;
+mod changes;
 mod harness;

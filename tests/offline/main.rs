@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod changes;
 mod command_line;
 mod decoders;
 mod dump;

@@ -9,6 +9,8 @@ mod install;
 mod server;
 mod session;
 mod walscan;
+mod witness;
+mod workload;
 
 pub use files::{copy_tree, files_in, scratch_dir, stdout_of};
 pub use fixture::{Fixture, fixtures_dir};
@@ -16,6 +18,8 @@ pub use install::Install;
 pub use server::Server;
 pub use session::{Rows, Session, SqlError};
 pub use walscan::{Outcome, Walscan, walscan};
+pub use witness::{Witness, assert_same_text};
+pub use workload::{CREATE_TYPES, Mix, Sample, TYPES, Workload};
 
 /// The major versions of PostgreSQL that walscan reads.
 pub const MAJORS: [u8; 6] = [13, 14, 15, 16, 17, 18];
