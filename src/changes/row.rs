@@ -7,10 +7,10 @@ use super::entry::Entries;
 use super::filter::Operation;
 use super::table::{Column, Missing, Table};
 use super::toast::Chunks;
-use super::types::Unprintable;
+use super::types::{Dialect, Unprintable};
 use crate::pg::tuple::{Stored, Tuple};
 use crate::pg::varlena::Varlena;
-use crate::pg::{Layout, Lsn, Malformed};
+use crate::pg::{Lsn, Malformed};
 use crate::rmgr::heap::OldRow;
 
 /// An insert, an update or a delete.
@@ -97,7 +97,7 @@ pub(super) enum Version {
 /// What reading a tuple needs besides the tuple.
 pub(super) struct Context<'a, 'b> {
     pub(super) table: &'a Table,
-    pub(super) layout: &'a Layout,
+    pub(super) dialect: Dialect,
     pub(super) chunks: &'a mut Chunks,
     pub(super) entries: &'a mut Entries<'b>,
 }
@@ -174,7 +174,7 @@ impl Row {
             return Cell::Unknown;
         }
         let start = self.bytes.len();
-        let printed = column.data_type.print(contents, context.layout, &mut self.bytes);
+        let printed = column.data_type.print(contents, context.dialect, &mut self.bytes);
         match printed.and_then(|()| self.convert_from(start, context.table)) {
             Ok(()) => Cell::Text(start..self.bytes.len()),
             Err(cause) => {

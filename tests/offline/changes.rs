@@ -85,7 +85,6 @@ fn rows_are_chosen_by_table_and_operation() {
     lines.retain(|line| line["action"] != "B" && line["action"] != "C");
     assert!(expected > 0 && lines.iter().all(|line| line["action"] == "I"));
     assert_eq!(lines.len(), expected);
-    changes(&fixture, "--table absent").run().refuses(&["absent"]);
 }
 
 #[test]

@@ -14,6 +14,7 @@ use super::filter::Operation;
 use super::row::{Change, Context, Decoded, Row, Version};
 use super::table::Table;
 use super::toast::Chunks;
+use super::types::Dialect;
 use crate::pg::Encoding;
 use crate::pg::tuple::Tuple;
 use crate::pg::{Layout, Malformed};
@@ -120,14 +121,15 @@ fn raw(tuple: Tuple<'_>) -> Vec<u8> {
 /// Turns changed rows into lines, reusing its buffers.
 pub(super) struct RowWriter {
     format: Format,
-    layout: &'static Layout,
+    dialect: Dialect,
     old: Row,
     new: Row,
 }
 
 impl RowWriter {
     pub(super) fn new(format: Format, layout: &'static Layout) -> Self {
-        Self { format, layout, old: Row::default(), new: Row::default() }
+        let dialect = Dialect { layout, is_input: format.is_script() };
+        Self { format, dialect, old: Row::default(), new: Row::default() }
     }
 
     /// Claims the row's values from `chunks`.
@@ -139,7 +141,7 @@ impl RowWriter {
         entries: &mut Entries<'_>,
     ) {
         table.warn_if_unsure(change.operation, entries);
-        let mut context = Context { table, layout: self.layout, chunks, entries };
+        let mut context = Context { table, dialect: self.dialect, chunks, entries };
         if let Err(cause) = self.read(change, &mut context) {
             let reason = format!("a row of {} does not fit the catalog ({cause})", table.name);
             return self.format.raw_change(&reason, change, entries);

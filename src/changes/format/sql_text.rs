@@ -51,8 +51,6 @@ pub(super) fn constant(column: &Column, value: Value<'_>, out: &mut Vec<u8>) {
         (Cell::Text(text), Some(Scalar::Int2 | Scalar::Int4 | Scalar::Int8)) => {
             out.extend_from_slice(text);
         }
-        // The server drops one leading newline each time it prints the value.
-        (Cell::Text(text @ [b'\n', ..]), Some(Scalar::Xml)) => string(&[b"\n", text].concat(), out),
         (Cell::Text(text), _) => string(text, out),
         (Cell::Null, _) => out.text("NULL"),
         // These appear only in statements that are commented out.
@@ -88,15 +86,15 @@ pub(super) fn is_identical(column: &Column, value: Value<'_>, out: &mut Vec<u8>)
     if has_exact_equality(column) {
         return equals(column, value, out);
     }
-    if text.is_empty() {
-        out.extend_from_slice(&column.label);
-        out.text(" IS DISTINCT FROM NULL AND ");
-    }
-    // Unlike a cast to text, `format` always uses the type's output function.
-    out.text("format('%s', ");
-    out.extend_from_slice(&column.label);
-    out.text(") COLLATE \"C\" = ");
+    // Unlike a cast to text, `format` always uses the type's output function. COALESCE gives the
+    // constant the column's type, whatever that is called on the server that runs the script.
+    let name = String::from_utf8_lossy(&column.label);
+    out.display(format_args!(
+        "{name} IS DISTINCT FROM NULL AND format('%s', {name}) COLLATE \"C\" = "
+    ));
+    out.text("format('%s', COALESCE(");
     string(text, out);
+    out.display(format_args!(", {name}))"));
 }
 
 fn equals(column: &Column, value: Value<'_>, out: &mut Vec<u8>) {

@@ -8,10 +8,10 @@
 
 use smallvec::SmallVec;
 
-use super::{Escape, Scalar, Type, Unprintable, needs_quotes, nested, quote_from};
+use super::{Dialect, Escape, Scalar, Type, Unprintable, needs_quotes, nested, quote_from};
 use crate::changes::append::Append;
 use crate::pg::tuple::{Storage, Values, is_null};
-use crate::pg::{Fields, Layout, Malformed};
+use crate::pg::{Fields, Malformed};
 
 const MAX_DIMENSIONS: usize = 6;
 
@@ -20,7 +20,7 @@ type PerDimension = SmallVec<[i32; MAX_DIMENSIONS]>;
 pub(super) fn print(
     element: &Type,
     contents: &[u8],
-    layout: &Layout,
+    dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result<(), Unprintable> {
     let mut fields = Fields::new(contents);
@@ -43,7 +43,7 @@ pub(super) fn print(
         None => (None, fields.rest()),
     };
     let delimiter = if element.scalar() == Some(Scalar::Box) { b';' } else { b',' };
-    Elements { element, bitmap, values: Values::new(data), index: 0, delimiter, layout }
+    Elements { element, bitmap, values: Values::new(data), index: 0, delimiter, dialect }
         .print_dimension(&lengths, out)
 }
 
@@ -73,7 +73,7 @@ struct Elements<'a> {
     values: Values<'a>,
     index: usize,
     delimiter: u8,
-    layout: &'a Layout,
+    dialect: Dialect,
 }
 
 impl Elements<'_> {
@@ -95,7 +95,7 @@ impl Elements<'_> {
             return Ok(());
         }
         let start = out.len();
-        self.element.print_nested(self.values.next(self.element.storage)?, self.layout, out)?;
+        self.element.print_nested(self.values.next(self.element.storage)?, self.dialect, out)?;
         let text = &out[start..];
         if text.eq_ignore_ascii_case(b"NULL") || needs_quotes(text, &[b'{', b'}', self.delimiter]) {
             quote_from(start, Escape::Backslash, out);

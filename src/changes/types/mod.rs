@@ -30,6 +30,15 @@ use crate::pg::{Fields, Layout, Malformed, Oid, varlena};
 /// The server cannot print a longer value either (`MaxAllocSize`).
 const MAX_TEXT_LEN: usize = 1 << 30;
 
+/// What a value's text depends on besides its type.
+#[derive(Clone, Copy)]
+pub(super) struct Dialect {
+    pub(super) layout: &'static Layout,
+    /// Whether a server will read the text back. `xml` is then given as it is stored, because its
+    /// output function loses a little each time.
+    pub(super) is_input: bool,
+}
+
 /// A type with everything that printing it needs. A domain is its base type.
 #[derive(Debug)]
 pub(super) struct Type {
@@ -122,19 +131,19 @@ impl Type {
     pub(super) fn print(
         &self,
         contents: &[u8],
-        layout: &Layout,
+        dialect: Dialect,
         out: &mut Vec<u8>,
     ) -> Result<(), Unprintable> {
         match &self.kind {
-            Kind::Scalar(scalar) => scalar.print(contents, layout, out)?,
+            Kind::Scalar(scalar) => scalar.print(contents, dialect, out)?,
             Kind::Enum(labels) => {
                 let label = labels.get(&Fields::new(contents).oid()?);
                 out.extend_from_slice(label.ok_or(Unprintable::UnknownLabel)?);
             }
-            Kind::Array(element) => array::print(element, contents, layout, out)?,
-            Kind::Range(bound) => range::print_range(bound, contents, layout, out)?,
-            Kind::Multirange(bound) => range::print_multirange(bound, contents, layout, out)?,
-            Kind::Composite(fields) => record::print(fields, contents, layout, out)?,
+            Kind::Array(element) => array::print(element, contents, dialect, out)?,
+            Kind::Range(bound) => range::print_range(bound, contents, dialect, out)?,
+            Kind::Multirange(bound) => range::print_multirange(bound, contents, dialect, out)?,
+            Kind::Composite(fields) => record::print(fields, contents, dialect, out)?,
             Kind::Unsupported => return Err(Unprintable::UnsupportedType),
         }
         Ok(())
@@ -144,11 +153,11 @@ impl Type {
     fn print_nested(
         &self,
         stored: &[u8],
-        layout: &Layout,
+        dialect: Dialect,
         out: &mut Vec<u8>,
     ) -> Result<(), Unprintable> {
         let contents = if self.storage.is_varlena() { nested(stored)? } else { stored.into() };
-        self.print(&contents, layout, out)?;
+        self.print(&contents, dialect, out)?;
         Ok(check_len(out)?)
     }
 
@@ -161,7 +170,7 @@ impl Type {
 }
 
 impl Scalar {
-    fn print(self, contents: &[u8], layout: &Layout, out: &mut Vec<u8>) -> Result<(), Malformed> {
+    fn print(self, contents: &[u8], dialect: Dialect, out: &mut Vec<u8>) -> Result<(), Malformed> {
         let mut fields = Fields::new(contents);
         match self {
             Self::Bool => out.push(if fields.bool()? { b't' } else { b'f' }),
@@ -173,7 +182,7 @@ impl Scalar {
             Self::Float8 => float::print(f64::from_bits(fields.u64()?), out),
             Self::Numeric => numeric::print(contents, out)?,
             Self::Money => numeric::print_money(fields.i64()?, out),
-            Self::Char => strings::print_char(fields.u8()?, layout, out),
+            Self::Char => strings::print_char(fields.u8()?, dialect.layout, out),
             Self::Name => out.extend_from_slice(fields.name()?),
             Self::Text | Self::PaddedText | Self::Json => out.extend_from_slice(contents),
             Self::Bytea => out.bytea(contents),
@@ -183,8 +192,9 @@ impl Scalar {
             Self::TimeTz => datetime::print_time_with_zone(fields.u64()?, fields.i32()?, out),
             Self::Timestamp => datetime::print_timestamp(fields.i64()?, "", out),
             Self::TimestampTz => print_timestamp_utc(fields.i64()?, out),
-            Self::Interval => datetime::print_interval(fields, layout, out)?,
+            Self::Interval => datetime::print_interval(fields, dialect.layout, out)?,
             Self::Jsonb => jsonb::print(contents, out)?,
+            Self::Xml if dialect.is_input => out.extend_from_slice(contents),
             Self::Xml => xml::print(contents, out)?,
             Self::Bits => strings::print_bits(fields, out)?,
             Self::Inet | Self::Cidr => network::print_address(fields, self == Self::Cidr, out)?,
@@ -274,9 +284,10 @@ mod tests {
         fn no_bytes_cause_a_panic(
             bytes in prop::collection::vec(prop_oneof![5 => Just(0), 3 => 0..4u8, 2 => any::<u8>()], 0..80),
         ) {
+            let dialect = Dialect { layout: Layout::for_major(18).unwrap(), is_input: false };
             for data_type in all_types() {
                 let mut out = b"kept".to_vec();
-                let _ = data_type.print(&bytes, Layout::for_major(18).unwrap(), &mut out);
+                let _ = data_type.print(&bytes, dialect, &mut out);
                 prop_assert!(out.starts_with(b"kept"));
             }
         }

@@ -5,10 +5,10 @@
 //! multirange  type, count N, N - 1 offsets, N flags, then each range's bounds, aligned
 //! ```
 
-use super::{Escape, Type, Unprintable, needs_quotes, quote_from};
+use super::{Dialect, Escape, Type, Unprintable, needs_quotes, quote_from};
 use crate::changes::append::Append;
 use crate::pg::tuple::Values;
-use crate::pg::{Fields, Layout, Malformed};
+use crate::pg::{Fields, Malformed};
 
 const EMPTY: u8 = 0x01;
 const LOWER_INCLUSIVE: u8 = 0x02;
@@ -19,18 +19,18 @@ const UPPER_INFINITE: u8 = 0x10;
 pub(super) fn print_range(
     bound: &Type,
     contents: &[u8],
-    layout: &Layout,
+    dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result<(), Unprintable> {
     let after_type = Fields::at(contents, 4)?.rest();
     let (&flags, bounds) = after_type.split_last().ok_or(Malformed::TOO_SHORT)?;
-    print_bounds(bound, flags, &mut Values::new(bounds), layout, out)
+    print_bounds(bound, flags, &mut Values::new(bounds), dialect, out)
 }
 
 pub(super) fn print_multirange(
     bound: &Type,
     contents: &[u8],
-    layout: &Layout,
+    dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result<(), Unprintable> {
     // Alignment counts from the varlena header, so what follows the type is aligned to eight.
@@ -46,7 +46,7 @@ pub(super) fn print_multirange(
             out.push(b',');
         }
         values.pad_to(bound.storage.align);
-        print_bounds(bound, flags, &mut values, layout, out)?;
+        print_bounds(bound, flags, &mut values, dialect, out)?;
     }
     out.push(b'}');
     Ok(())
@@ -56,7 +56,7 @@ fn print_bounds(
     bound: &Type,
     flags: u8,
     values: &mut Values<'_>,
-    layout: &Layout,
+    dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result<(), Unprintable> {
     if flags & EMPTY != 0 {
@@ -68,7 +68,7 @@ fn print_bounds(
         out.push(before);
         if flags & infinite == 0 {
             let start = out.len();
-            bound.print_nested(values.next(bound.storage)?, layout, out)?;
+            bound.print_nested(values.next(bound.storage)?, dialect, out)?;
             if needs_quotes(&out[start..], b"()[],") {
                 quote_from(start, Escape::Doubling, out);
             }

@@ -1,8 +1,8 @@
 //! Composite values (`record_out`), which are whole heap tuples.
 
-use super::{Escape, Field, Unprintable, needs_quotes, quote_from};
+use super::{Dialect, Escape, Field, Unprintable, needs_quotes, quote_from};
 use crate::pg::tuple::{Stored, Tuple};
-use crate::pg::{Fields, Layout, Malformed};
+use crate::pg::{Fields, Malformed};
 
 /// The type modifier, the type's OID and an unused `t_ctid` come before `infomask2`.
 const PREFIX_LEN: usize = 14;
@@ -10,7 +10,7 @@ const PREFIX_LEN: usize = 14;
 pub(super) fn print(
     fields: &[Field],
     contents: &[u8],
-    layout: &Layout,
+    dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result<(), Unprintable> {
     let mut columns = Tuple::from_wal(Fields::at(contents, PREFIX_LEN)?.rest())?.columns();
@@ -27,7 +27,7 @@ pub(super) fn print(
         out.extend(separator.replace(b','));
         if let Stored::Bytes(stored) = columns.next(field_type.storage)? {
             let start = out.len();
-            field_type.print_nested(stored, layout, out)?;
+            field_type.print_nested(stored, dialect, out)?;
             if needs_quotes(&out[start..], b"(),") {
                 quote_from(start, Escape::Doubling, out);
             }

@@ -112,6 +112,8 @@ fn what_cannot_be_given_exactly_is_reported() {
     let start = server.lsn();
     server.each(&["BEGIN; INSERT INTO t VALUES (4, 1, 'a'); ROLLBACK", "INSERT INTO t VALUES (5)"]);
     changes(&server, start, "").run().exits(0);
+    changes(&server, start, "--table absent").run().refuses(&["absent"]);
+    changes(&server, start, "--xid 3").run().exits(3);
 
     server.sql("CREATE DATABASE other");
     server.connect("other").unwrap().sql("CREATE TABLE t AS SELECT 1 AS id");

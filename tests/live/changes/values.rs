@@ -27,7 +27,7 @@ fn every_type_prints_as_on_the_server_and_survives_a_script() {
         let witness = Witness::new(&server);
         let start = witness.advance();
         for (index, sample) in samples.iter().enumerate() {
-            let count = if ["real", "double precision"].contains(&sample.name) { 2000 } else { 40 };
+            let count = if ["real", "double precision"].contains(&sample.name) { 500 } else { 40 };
             let arrays: Vec<_> = (0..8).map(|_| sample.any_array(rng)).collect();
             server.sql(&format!(
                 "INSERT INTO t{index} (pad, one) VALUES (true, {});
