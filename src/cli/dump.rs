@@ -1,19 +1,21 @@
 //! `walscan dump`: records as text or JSON Lines.
 
 use std::io::Write;
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 use std::time::Duration;
 
 use clap::Args;
 
-use super::args::{FilterArgs, Format, OutputArgs, RangeArgs, SourceArgs};
+use super::args::{FilterArgs, Format, NamingArgs, OutputArgs, RangeArgs, SourceArgs};
 use super::output::Output;
 use super::survey::Survey;
 use super::{Console, Error, Status};
-use crate::inspect::Filter;
-use crate::inspect::dump::{self, Lines, Style};
-use crate::pg::Lsn;
-use crate::wal::{self, End};
+use crate::catalog::Choice;
+use crate::inspect::dump::{self, Style};
+use crate::inspect::{Filter, Names, TypeSet};
+use crate::pg::{FileNode, Lsn};
+use crate::rmgr::RecordType;
+use crate::wal::{self, End, RmgrId, Step};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
 
@@ -56,76 +58,125 @@ pub(super) struct Dump {
     filter: FilterArgs,
 
     #[command(flatten)]
+    naming: NamingArgs,
+
+    #[command(flatten)]
     output: OutputArgs,
 }
 
 impl Dump {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         let out = self.output.open(console)?;
+        let choice = self.naming.tables.choice()?;
         let mut survey = Survey::open(&self.source, &self.range, console)?;
         survey.options.batch_len = dump::BATCH_LEN;
-        let filter = self.filter.filter(survey.wal.identity().layout)?;
-        let style = match self.output.format {
-            Format::Json => Style::Json,
-            Format::Text if self.bkp_details => Style::TextWithImages,
-            Format::Text => Style::Text,
-        };
         let mut printer = Printer {
             out,
-            filter,
-            style,
+            filter: self.filter.filter(survey.wal.identity().layout)?,
+            names: None,
+            style: match self.output.format {
+                Format::Json => Style::Json,
+                Format::Text if self.bkp_details => Style::TextWithImages,
+                Format::Text => Style::Text,
+            },
             remaining: self.limit.unwrap_or(u64::MAX),
-            last_read: None,
+            doubtful: None,
         };
         if self.follow {
-            survey.options.progress = None;
-            self.follow(&mut survey, &mut printer)?;
+            self.follow(&mut survey, &choice, &mut printer)?;
         } else {
-            let end = printer.print(&survey)?;
-            survey.check_start(&end)?;
+            survey.check_reaches(survey.range.start)?;
+            let mut range = survey.range.clone();
+            if let Some(limit) = self.limit.filter(|_| choice == Choice::default()) {
+                // Names for the first few records must not cost a pass over all the WAL.
+                let last = nth_taken(&survey, range.clone(), &printer.filter, limit)?;
+                range.end = last.map_or(range.end, |last| last + 1);
+            }
+            printer.names = survey.names(&self.naming, &choice, range.clone())?;
+            printer.print(&survey, range)?;
         }
         printer.out.finish()?;
         Ok(survey.status())
     }
 
-    fn follow(&self, survey: &mut Survey<'_>, printer: &mut Printer<'_>) -> Result<(), Error> {
-        let stop = survey.range.end;
+    /// Each round starts at the last record of the one before, which checks the link to it.
+    fn follow(
+        &self,
+        survey: &mut Survey<'_>,
+        choice: &Choice,
+        printer: &mut Printer<'_>,
+    ) -> Result<(), Error> {
+        survey.options.progress = None;
+        let Range { mut start, end: stop } = survey.range;
+        let is_storage = |kind: RecordType| kind.rmgr() == RmgrId::SMGR;
+        let mut new_files = Filter { types: Some(TypeSet::of(is_storage)), ..Filter::default() };
         loop {
             let is_last_round = stop != Lsn::MAX && survey.has_record_from(stop)?;
-            let end = printer.print(survey)?;
-            let is_done = is_last_round || end.lsn >= stop || printer.remaining == 0;
-            if is_done || printer.out.flush().is_err() {
+            let mut has_new_files = printer.names.is_none();
+            let seen = survey.scan(start..stop, &new_files, |taken| {
+                has_new_files |= !taken.is_empty();
+                ControlFlow::Continue(())
+            })?;
+            if has_new_files {
+                printer.names = survey.names(&self.naming, choice, survey.range.start..stop)?;
+            }
+            // What was written since that scan may need names too, so it waits for the next round.
+            let end = printer.print(survey, start..seen.lsn.min(stop))?;
+            let is_done = is_last_round || end.lsn >= stop;
+            if is_done || printer.remaining == 0 || printer.out.flush().is_err() {
                 return Ok(());
+            }
+            if let Some(last) = end.last_record {
+                (start, printer.filter.after, new_files.after) = (last, last, last);
             }
             std::thread::sleep(FOLLOW_INTERVAL);
             survey.wal = self.source.archive()?.follow(self.source.timeline)?;
+            // To a scan, WAL that has been removed from the front was never there.
+            let first = wal::extent(&survey.wal).start;
+            if end.last_record.is_some() && first > end.next {
+                survey.report_damage(format_args!(
+                    "WAL is missing from {} to {first}: it was removed before it could be read; \
+                     add the archive as a PATH",
+                    end.next
+                ));
+            }
         }
     }
+}
+
+/// The position of the `nth` record that `filter` takes, counting from 1.
+fn nth_taken(
+    survey: &Survey<'_>,
+    range: Range<Lsn>,
+    filter: &Filter,
+    nth: u64,
+) -> Result<Option<Lsn>, Error> {
+    let (mut to_skip, mut found) = (nth as usize - 1, None);
+    wal::scan(&survey.wal, range, &survey.options, filter, |step| {
+        if let Step::Batch(taken) = step {
+            found = taken.get(to_skip).copied();
+            to_skip = to_skip.saturating_sub(taken.len());
+        }
+        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    })?;
+    Ok(found)
 }
 
 struct Printer<'a> {
     out: Output<'a>,
     filter: Filter,
+    names: Option<Names>,
     style: Style,
     remaining: u64,
-    /// The last record of an earlier round of `--follow`.
-    last_read: Option<Lsn>,
+    /// The file that the user has been warned about.
+    doubtful: Option<FileNode>,
 }
 
 impl Printer<'_> {
-    fn print(&mut self, survey: &Survey<'_>) -> Result<End, Error> {
-        // Reading the last record again checks the link to it, and shows if it was a switch.
-        let start = self.last_read.unwrap_or(survey.range.start);
-        self.filter.after = self.last_read.unwrap_or(Lsn::MIN);
-        let dump = dump::Dump::new(&self.filter, self.style, survey.wal.identity().layout);
-        // To the scan, WAL that was removed since the last round was never there.
-        let mut removed = self.last_read.filter(|&last| last < wal::extent(&survey.wal).start);
-        let end = survey.scan_part(start..survey.range.end, &dump, |mut lines: Lines| {
-            if let Some(last) = removed.take().filter(|&last| lines.follows != Some(last)) {
-                survey.report_damage(format_args!(
-                    "the WAL after {last} was removed before it could be read; add the archive as a PATH"
-                ));
-            }
+    fn print(&mut self, survey: &Survey<'_>, range: Range<Lsn>) -> Result<End, Error> {
+        let layout = survey.wal.identity().layout;
+        let dump = dump::Dump::new(&self.filter, self.names.as_ref(), self.style, layout);
+        survey.scan(range, &dump, |mut lines| {
             lines.truncate(self.remaining);
             self.remaining -= lines.count;
             if self.out.send(&lines.text).is_break() {
@@ -134,10 +185,12 @@ impl Printer<'_> {
             if let Some((lsn, cause)) = lines.malformed {
                 survey.report_damage(format_args!("the record at {lsn} is malformed: {cause}"));
             }
+            if self.doubtful.is_none() {
+                self.doubtful = lines.cache.doubtful;
+                survey.report_doubt(self.doubtful);
+            }
             dump.recycle(lines);
             if self.remaining == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })?;
-        self.last_read = end.last_record.or(self.last_read);
-        Ok(end)
+        })
     }
 }

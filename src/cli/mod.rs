@@ -5,6 +5,7 @@ mod atomic_file;
 mod catalog;
 mod changes;
 mod console;
+mod ddl;
 mod dump;
 mod generate;
 mod output;
@@ -13,6 +14,7 @@ mod stats;
 mod survey;
 mod text;
 mod verify;
+mod xacts;
 
 use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
@@ -69,6 +71,8 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Slot(slot::Slot),
+    Ddl(ddl::Ddl),
+    Xacts(xacts::Xacts),
     Dump(dump::Dump),
     Stats(stats::Stats),
     Verify(verify::Verify),
@@ -81,6 +85,8 @@ impl Command {
     fn run(self, console: &Console) -> Result<Status, Error> {
         match self {
             Self::Slot(command) => command.run(console),
+            Self::Ddl(command) => command.run(console),
+            Self::Xacts(command) => command.run(console),
             Self::Dump(command) => command.run(console),
             Self::Stats(command) => command.run(console),
             Self::Verify(command) => command.run(console),

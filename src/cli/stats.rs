@@ -10,12 +10,14 @@ use clap::{Args, ValueEnum};
 use jiff::SignedDuration;
 use serde::Serialize;
 
-use super::args::{FilterArgs, Format, OutputArgs, RangeArgs, SourceArgs};
+use super::args::{FilterArgs, Format, NamingArgs, OutputArgs, RangeArgs, SourceArgs};
 use super::output::Output;
 use super::survey::Survey;
 use super::{Console, Error, Status, text};
+use crate::catalog::Choice;
 use crate::inspect::stats::{self, Counter, Totals};
-use crate::pg::{Layout, Oid, Timestamp};
+use crate::inspect::{NameCache, Names};
+use crate::pg::{FileNode, Layout, Lsn, Oid, Timestamp};
 
 /// The longest bar of the chart, in characters.
 const BAR_WIDTH: u64 = 40;
@@ -55,6 +57,9 @@ pub(super) struct Stats {
 
     #[command(flatten)]
     filter: FilterArgs,
+
+    #[command(flatten)]
+    naming: NamingArgs,
 
     #[command(flatten)]
     output: OutputArgs,
@@ -110,6 +115,29 @@ enum Group {
 }
 
 impl Group {
+    /// A relation and its database go by their last names, so that all of their files share a row.
+    fn of_file(
+        grouping: Grouping,
+        place: Option<(FileNode, Lsn)>,
+        names: Option<&Names>,
+        cache: &mut NameCache,
+    ) -> Self {
+        let file = place.map(|(file, _)| file);
+        let database_oid = file.map(|file| file.database);
+        let database =
+            names.zip(database_oid).and_then(|(names, oid)| names.database(oid, Lsn::MAX));
+        if grouping == Grouping::Database {
+            return Self::Database { database_oid, database };
+        }
+        let known = names.zip(place).and_then(|(names, (file, first))| {
+            let oid = names.relation(cache, file, first)?.oid;
+            Some((oid, names.history.relation_name(file.database, oid, Lsn::MAX)?.to_string()))
+        });
+        let file = file.filter(|_| known.is_none()).map(|file| file.to_string());
+        let (relation_oid, relation) = known.unzip();
+        Self::Relation { database_oid, database, relation_oid, relation, file }
+    }
+
     fn label(&self) -> String {
         let database_label = |oid: &Option<Oid>, name: &Option<String>| match (oid, name) {
             (_, Some(name)) => name.clone(),
@@ -148,19 +176,26 @@ impl Stats {
             self.by.extend((self.output.format == Format::Text).then_some(Grouping::Time));
         }
         let out = self.output.open(console)?;
+        let choice = self.naming.tables.choice()?;
         let survey = Survey::open(&self.source, &self.range, console)?;
-        let layout = survey.wal.identity().layout;
-        let counter = Counter {
-            filter: &self.filter.filter(layout)?,
-            by_file: self.by.contains(&Grouping::Database) || self.by.contains(&Grouping::Relation),
-            by_time: self.by.contains(&Grouping::Time),
-        };
+        let (layout, range) = (survey.wal.identity().layout, survey.range.clone());
+        let filter = &self.filter.filter(layout)?;
+        survey.check_reaches(range.start)?;
+        let by_file =
+            self.by.contains(&Grouping::Database) || self.by.contains(&Grouping::Relation);
+        let needs_names = by_file || choice != Choice::default();
+        let names =
+            if needs_names { survey.names(&self.naming, &choice, range.clone())? } else { None };
+        let names = names.as_ref();
+        let counter =
+            Counter { filter, names, by_file, by_time: self.by.contains(&Grouping::Time) };
         let mut stats = stats::Stats::new(self.interval);
-        let end = survey.scan(&counter, |counts| {
+        let end = survey.scan(range, &counter, |counts| {
             stats.add(counts);
             ControlFlow::Continue(())
         })?;
         stats.finish();
+        survey.report_doubt(stats.doubtful);
 
         out.write_report(|out| {
             if self.output.format == Format::Text {
@@ -168,7 +203,7 @@ impl Stats {
                 writeln!(out, "PostgreSQL {major}, WAL from {first} to {}", end.lsn)?;
             }
             self.by.iter().try_for_each(|&grouping| {
-                self.write(out, grouping, rows(&stats, grouping, layout), stats.total())
+                self.write(out, grouping, rows(&stats, grouping, layout, names), stats.total())
             })
         })?;
         Ok(survey.status())
@@ -197,7 +232,12 @@ impl Stats {
     }
 }
 
-fn rows(stats: &stats::Stats, grouping: Grouping, layout: &Layout) -> Vec<Row> {
+fn rows(
+    stats: &stats::Stats,
+    grouping: Grouping,
+    layout: &Layout,
+    names: Option<&Names>,
+) -> Vec<Row> {
     let mut groups = BTreeMap::<Group, Totals>::new();
     let mut add = |group, totals| *groups.entry(group).or_default() += totals;
     match grouping {
@@ -208,24 +248,12 @@ fn rows(stats: &stats::Stats, grouping: Grouping, layout: &Layout) -> Vec<Row> {
             let rmgr = kind.rmgr().name().into();
             add(Group::Type { rmgr, r#type: kind.name(layout).into() }, totals);
         }),
-        Grouping::Database => stats.by_file().for_each(|(file, totals)| {
-            let database_oid = file.map(|(file, _)| file.database);
-            add(Group::Database { database_oid, database: None }, totals);
-        }),
-        Grouping::Relation => stats.by_file().for_each(|(file, totals)| {
-            let database_oid = file.map(|(file, _)| file.database);
-            let file = file.map(|(file, _)| file.to_string());
-            add(
-                Group::Relation {
-                    database_oid,
-                    database: None,
-                    relation_oid: None,
-                    relation: None,
-                    file,
-                },
-                totals,
-            );
-        }),
+        Grouping::Database | Grouping::Relation => {
+            let mut cache = NameCache::default();
+            for (place, totals) in stats.by_file() {
+                add(Group::of_file(grouping, place, names, &mut cache), totals);
+            }
+        }
         Grouping::Time => stats.rate.intervals().into_iter().for_each(|(time, totals)| {
             add(Group::Time { time, seconds: stats.rate.interval_seconds() }, totals);
         }),

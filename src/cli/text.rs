@@ -30,6 +30,16 @@ pub(super) fn size(bytes: u64) -> String {
     format!("{value:.decimals$} {unit}")
 }
 
+/// A cell for a value that may not exist.
+pub(super) fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+/// Text in a database's encoding. If it is not UTF-8, it is escaped.
+pub(super) fn from_bytes(bytes: &[u8]) -> String {
+    str::from_utf8(bytes).map_or_else(|_| bytes.escape_ascii().to_string(), str::to_owned)
+}
+
 /// Columns with no borders, ending in a newline. A heading that starts with `>` makes its column
 /// right-aligned. Control characters in the cells are escaped.
 pub(super) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

@@ -1,8 +1,8 @@
 //! Choosing records by what they are and what they touch, as `pg_waldump`'s flags do.
 
-use crate::pg::{BlockNumber, FileNode, Fork, Lsn, Xid};
+use crate::pg::{BlockNumber, FileNode, Fork, Lsn, Malformed, Xid};
 use crate::rmgr::RecordType;
-use crate::wal::{BlockRef, Record};
+use crate::wal::{BlockRef, Record, Reducer};
 
 /// A record must meet every condition given. The default takes all records.
 #[derive(Default)]
@@ -35,6 +35,21 @@ impl Filter {
         self.file.is_none_or(|file| file == block.file())
             && self.block.is_none_or(|number| number == block.block())
             && self.fork.is_none_or(|fork| fork == block.fork())
+    }
+}
+
+/// A filter reduces a batch to the positions of the records that it takes.
+impl Reducer for Filter {
+    type Batch = Vec<Lsn>;
+
+    fn begin(&self) -> Vec<Lsn> {
+        Vec::new()
+    }
+
+    #[inline]
+    fn visit(&self, taken: &mut Vec<Lsn>, record: &Record<'_>) -> Result<(), Malformed> {
+        taken.extend(self.takes(record).then(|| record.lsn()));
+        Ok(())
     }
 }
 

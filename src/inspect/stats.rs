@@ -7,8 +7,8 @@ use std::ops::{AddAssign, Sub};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::Filter;
 use super::rate::{Rate, Second};
+use super::{Filter, NameCache, Names};
 use crate::pg::{FileNode, Lsn, Malformed, Timestamp};
 use crate::rmgr::RecordType;
 use crate::rmgr::xact;
@@ -66,6 +66,7 @@ impl Sum for Totals {
 /// The workers' half of `stats`. Only what is asked for is counted.
 pub(crate) struct Counter<'a> {
     pub(crate) filter: &'a Filter,
+    pub(crate) names: Option<&'a Names>,
     pub(crate) by_file: bool,
     pub(crate) by_time: bool,
 }
@@ -77,6 +78,7 @@ pub(crate) struct Counts {
     /// What was written by each time, since the entry before.
     by_time: Vec<(Second, Totals)>,
     undated: Totals,
+    cache: NameCache,
 }
 
 fn no_totals() -> Box<[Totals; RecordType::COUNT]> {
@@ -87,13 +89,14 @@ impl Reducer for Counter<'_> {
     type Batch = Counts;
 
     fn begin(&self) -> Counts {
-        let (by_file, by_time, undated) = Default::default();
-        Counts { by_type: no_totals(), by_file, by_time, undated }
+        let (by_file, by_time, undated, cache) = Default::default();
+        Counts { by_type: no_totals(), by_file, by_time, undated, cache }
     }
 
     #[inline(always)]
     fn visit(&self, counts: &mut Counts, record: &Record<'_>) -> Result<(), Malformed> {
-        if self.filter.takes(record) {
+        let is_chosen = |names: &Names| names.takes(&mut counts.cache, record);
+        if self.filter.takes(record) && self.names.is_none_or(is_chosen) {
             let totals = Totals::of(record);
             counts.by_type[RecordType::of(record).index()] += totals;
             counts.undated += totals;
@@ -144,6 +147,8 @@ pub(crate) struct Stats {
     by_type: Box<[Totals; RecordType::COUNT]>,
     by_file: FxHashMap<FileNode, (Lsn, Totals)>,
     pub(crate) rate: Rate,
+    /// A file that was left out, though it may belong to a chosen table.
+    pub(crate) doubtful: Option<FileNode>,
 }
 
 impl Stats {
@@ -152,6 +157,7 @@ impl Stats {
             by_type: no_totals(),
             by_file: FxHashMap::default(),
             rate: Rate::new(interval_seconds),
+            doubtful: None,
         }
     }
 
@@ -168,6 +174,7 @@ impl Stats {
             self.rate.date(second);
         }
         self.rate.add_undated(counts.undated);
+        self.doubtful = self.doubtful.or(counts.cache.doubtful);
     }
 
     pub(crate) fn finish(&mut self) {

@@ -1,7 +1,12 @@
 //! What every command shares: `--output`, closed pipes, signals, man pages and completions.
 
 use std::fs;
+use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::process::Stdio;
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::support::{Fixture, files_in, fixtures_dir, scratch_dir, walscan};
 
@@ -43,12 +48,46 @@ fn a_closed_pipe_ends_quietly_and_keeps_the_status() {
     }
 }
 
+/// The command blocks on a named pipe, its `--tables-file`, once its output file is open.
+#[test]
+fn a_signal_leaves_no_file_behind() {
+    let (wal, inputs) = (Fixture::open(17, "framing/records").path("wal"), scratch_dir());
+    let pipe = inputs.path().join("tables");
+    assert!(std::process::Command::new("mkfifo").arg(&pipe).status().unwrap().success());
+    for signal in [Signal::INT, Signal::TERM] {
+        let folder = scratch_dir();
+        let command = walscan("dump --tables-file").arg(&pipe).arg(&wal).words("--output");
+        let mut child =
+            command.arg(folder.path().join("out")).0.stderr(Stdio::null()).spawn().unwrap();
+        let deadline = Instant::now() + Duration::from_secs(60);
+        while files_in(folder.path()).is_empty() {
+            assert!(Instant::now() < deadline && child.try_wait().unwrap().is_none());
+            std::thread::sleep(Duration::from_millis(5));
+        }
+        kill_process(Pid::from_child(&child), signal).unwrap();
+        assert_eq!(child.wait().unwrap().signal(), Some(signal.as_raw()));
+        assert!(files_in(folder.path()).is_empty());
+    }
+}
+
 #[test]
 fn errors_hold_no_control_characters() {
     for words in ["dump", "dump . --start", "dump . --table"] {
         let outcome = walscan(words).arg("/no\u{1b}[2J\u{9b}\r\"such").run().exits(2);
         assert!(!outcome.stderr.contains(|c: char| c.is_control() && c != '\n'), "{outcome:?}");
     }
+}
+
+#[test]
+fn the_man_pages_are_current() {
+    let folder = scratch_dir();
+    walscan("generate man").arg(folder.path()).run().exits(0);
+    let pages = |folder: &Path| -> Vec<_> {
+        let page = |path: &Path| (path.file_name().unwrap().to_owned(), fs::read(path).unwrap());
+        files_in(folder).iter().map(|path| page(path)).collect()
+    };
+    let committed = pages(&Path::new(env!("CARGO_MANIFEST_DIR")).join("man"));
+    assert!(pages(folder.path()) == committed, "run `cargo run -- generate man man`");
 }
 
 #[test]

@@ -5,10 +5,13 @@ pub mod support;
 
 mod changes;
 mod command_line;
+mod ddl;
 mod decoders;
 mod dump;
 mod fixtures;
+mod names;
 mod slot_list;
 mod sources;
 mod stats;
 mod waldump;
+mod xacts;

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 
 use super::tables_file;
-use crate::catalog::{self, Choice, DatabaseName, ObjectName, Snapshot};
+use crate::catalog::{self, Base, Choice, DatabaseName, ObjectName, Snapshot};
 use crate::cli::{Console, Error};
+use crate::cluster::DataDirectory;
+use crate::source::Archive;
 
 #[derive(Args)]
 pub(in crate::cli) struct CatalogArgs {
@@ -30,12 +32,46 @@ impl CatalogArgs {
         Ok(Some(snapshot))
     }
 
+    /// Opens the catalog file, and the data directory: the one given, or else the archive's own.
+    pub(in crate::cli) fn open(
+        &self,
+        archive: &Archive,
+        console: &Console,
+    ) -> Result<Catalogs, Error> {
+        let directory = self.data_directory(archive.data_directory());
+        Ok(Catalogs {
+            directory: directory.map(DataDirectory::open).transpose()?,
+            file: self.snapshot(console)?,
+        })
+    }
+
+    pub(in crate::cli) fn is_given(&self) -> bool {
+        self.pgdata.is_some() || self.catalog.is_some()
+    }
+
     /// The data directory given, or else the one that the WAL was `found_in`.
     pub(in crate::cli) fn data_directory<'a>(
         &'a self,
         found_in: Option<&'a Path>,
     ) -> Option<&'a Path> {
         self.pgdata.as_deref().or(found_in)
+    }
+}
+
+/// The catalog rows that there are besides those in the WAL.
+#[derive(Default)]
+pub(in crate::cli) struct Catalogs {
+    pub(in crate::cli) directory: Option<DataDirectory>,
+    file: Option<Snapshot>,
+}
+
+impl Catalogs {
+    pub(in crate::cli) fn base(&self) -> Base<'_> {
+        match (&self.file, &self.directory) {
+            (Some(file), _) => Base::File(file),
+            (None, Some(directory)) => Base::Directory(directory),
+            (None, None) => Base::None,
+        }
     }
 }
 
@@ -80,4 +116,18 @@ impl TableArgs {
         }
         Ok(choice)
     }
+}
+
+/// For the commands that can do without names.
+#[derive(Args)]
+pub(in crate::cli) struct NamingArgs {
+    #[command(flatten)]
+    pub(in crate::cli) tables: TableArgs,
+
+    #[command(flatten)]
+    pub(in crate::cli) catalog: CatalogArgs,
+
+    /// Give numbers in place of names, which saves a pass over the WAL
+    #[arg(long, conflicts_with_all = ["TableArgs", "CatalogArgs"], help_heading = "Names")]
+    pub(in crate::cli) no_names: bool,
 }

@@ -5,7 +5,8 @@ mod value;
 
 use std::sync::Mutex;
 
-use super::Filter;
+use super::names::Relation;
+use super::{Filter, NameCache, Names};
 use crate::pg::{Append, Fork, Layout, Lsn, Malformed};
 use crate::rmgr::RecordType;
 use crate::wal::{BlockRef, Image, ImageCompression, Record, Reducer};
@@ -25,6 +26,7 @@ pub(crate) enum Style {
 /// Formats the records that a filter takes.
 pub(crate) struct Dump<'a> {
     filter: &'a Filter,
+    names: Option<&'a Names>,
     style: Style,
     /// By record type, its names as they stand in a line.
     labels: Vec<String>,
@@ -36,8 +38,7 @@ pub(crate) struct Dump<'a> {
 pub(crate) struct Lines {
     pub(crate) text: Vec<u8>,
     pub(crate) count: u64,
-    /// The record before the batch's first, whether the filter took that or not.
-    pub(crate) follows: Option<Lsn>,
+    pub(crate) cache: NameCache,
     /// The first of them whose payload could not be decoded.
     pub(crate) malformed: Option<(Lsn, Malformed)>,
 }
@@ -53,13 +54,18 @@ impl Lines {
 }
 
 impl<'a> Dump<'a> {
-    pub(crate) fn new(filter: &'a Filter, style: Style, layout: &Layout) -> Self {
+    pub(crate) fn new(
+        filter: &'a Filter,
+        names: Option<&'a Names>,
+        style: Style,
+        layout: &Layout,
+    ) -> Self {
         let label = |kind: RecordType| match (style, kind.rmgr().name(), kind.name(layout)) {
             (Style::Json, rmgr, name) => format!(r#""{rmgr}","type":"{name}""#),
             (_, rmgr, name) => format!("{rmgr}/{name}"),
         };
         let labels = RecordType::all().map(label).collect();
-        Self { filter, style, labels, spare_buffers: Mutex::default() }
+        Self { filter, names, style, labels, spare_buffers: Mutex::default() }
     }
 
     /// Takes back lines that have been written out.
@@ -73,7 +79,8 @@ impl<'a> Dump<'a> {
     }
 
     #[inline]
-    fn text_line(&self, out: &mut Vec<u8>, record: &Record<'_>) -> Option<Malformed> {
+    fn text_line(&self, lines: &mut Lines, record: &Record<'_>) -> Option<Malformed> {
+        let Lines { text: out, cache, .. } = lines;
         out.lsn(record.lsn());
         let mut pairs = Pairs::<false>::open(out);
         pairs.add("prev", record.prev()).add("len", record.total_len()).add("xid", record.xid());
@@ -82,15 +89,29 @@ impl<'a> Dump<'a> {
         out.text(&self.labels[RecordType::of(record).index()]);
         let malformed = describe::<false>(out, record);
         for block in record.blocks() {
-            self.text_block(out, block);
+            self.text_block(out, block, self.relation(cache, block, record));
         }
         malformed
     }
 
     #[inline]
-    fn text_block(&self, out: &mut Vec<u8>, block: BlockRef<'_>) {
+    fn relation<'c>(
+        &self,
+        cache: &'c mut NameCache,
+        block: BlockRef<'_>,
+        record: &Record<'_>,
+    ) -> Option<&'c Relation> {
+        self.names?.relation(cache, block.file(), record.lsn())
+    }
+
+    #[inline]
+    fn text_block(&self, out: &mut Vec<u8>, block: BlockRef<'_>, relation: Option<&Relation>) {
         out.text(" | ");
         block.file().write::<false>(out);
+        if let Some(relation) = relation {
+            out.push(b' ');
+            out.text(&relation.printable);
+        }
         let mut pairs = Pairs::<false>::open(out);
         pairs.add_if(block.fork() != Fork::MAIN, "fork", block.fork()).add("block", block.block());
         if let Some(image) = block.image() {
@@ -102,10 +123,17 @@ impl<'a> Dump<'a> {
     }
 
     #[inline]
-    fn json_line(&self, out: &mut Vec<u8>, record: &Record<'_>) -> Option<Malformed> {
+    fn json_line(&self, lines: &mut Lines, record: &Record<'_>) -> Option<Malformed> {
+        let Lines { text: out, cache, .. } = lines;
         let label = &self.labels[RecordType::of(record).index()];
-        let blocks =
-            record.blocks().map(|block| Written(move |out: &mut _| json_block(out, block)));
+        let blocks = Written(|out: &mut Vec<u8>| {
+            out.push(b'[');
+            for block in record.blocks() {
+                json_block(out, block, self.relation(cache, block, record));
+                out.push(b',');
+            }
+            value::close(out, b']');
+        });
         let mut malformed = None;
         let mut pairs = Pairs::<true>::open(out);
         pairs
@@ -118,7 +146,7 @@ impl<'a> Dump<'a> {
             .add("origin", record.origin())
             .add("length", record.total_len())
             .add("image_length", record.image_len())
-            .list("blocks", blocks)
+            .add("blocks", blocks)
             .add("detail", Written(|out: &mut _| malformed = describe::<true>(out, record)));
         pairs.close();
         malformed
@@ -129,13 +157,13 @@ impl Reducer for Dump<'_> {
     type Batch = Lines;
 
     fn begin(&self) -> Lines {
-        Lines { text: Vec::new(), count: 0, follows: None, malformed: None }
+        Lines { text: Vec::new(), count: 0, cache: NameCache::default(), malformed: None }
     }
 
     #[inline]
     fn visit(&self, lines: &mut Lines, record: &Record<'_>) -> Result<(), Malformed> {
-        lines.follows.get_or_insert(record.prev());
-        if !self.filter.takes(record) {
+        let is_chosen = |names: &Names| names.takes(&mut lines.cache, record);
+        if !self.filter.takes(record) || !self.names.is_none_or(is_chosen) {
             return Ok(());
         }
         if lines.count == 0 {
@@ -143,8 +171,8 @@ impl Reducer for Dump<'_> {
             lines.text = spare.unwrap_or_default();
         }
         let malformed = match self.style {
-            Style::Text | Style::TextWithImages => self.text_line(&mut lines.text, record),
-            Style::Json => self.json_line(&mut lines.text, record),
+            Style::Text | Style::TextWithImages => self.text_line(lines, record),
+            Style::Json => self.json_line(lines, record),
         };
         if let Some(cause) = malformed {
             lines.malformed.get_or_insert((record.lsn(), cause));
@@ -168,7 +196,7 @@ fn describe<const JSON: bool>(out: &mut Vec<u8>, record: &Record<'_>) -> Option<
 }
 
 #[inline]
-fn json_block(out: &mut Vec<u8>, block: BlockRef<'_>) {
+fn json_block(out: &mut Vec<u8>, block: BlockRef<'_>, relation: Option<&Relation>) {
     let image = block.image().map(|image| {
         Written(move |out: &mut _| {
             let mut pairs = Pairs::<true>::open(out);
@@ -180,6 +208,8 @@ fn json_block(out: &mut Vec<u8>, block: BlockRef<'_>) {
     pairs
         .add("id", block.id())
         .add("file", block.file())
+        .add("relation", relation.map(|relation| Quoted(relation.name.as_bytes())))
+        .add("relation_oid", relation.map(|relation| relation.oid))
         .add("fork", block.fork())
         .add("block", block.block())
         .add("will_init", block.will_init())

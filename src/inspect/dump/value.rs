@@ -146,6 +146,9 @@ pub(super) struct Quoted<'a>(pub(super) &'a [u8]);
 
 impl Value for Quoted<'_> {
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
+        if self.0.iter().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')) {
+            return word::<true>(out, |out| out.extend_from_slice(self.0));
+        }
         if JSON && str::from_utf8(self.0).is_err() {
             out.text("{\"hex\":\"");
             out.hex(self.0);

@@ -1,0 +1,159 @@
+//! What a file is called, and whether it belongs to a chosen table, fast enough for every record.
+
+use rustc_hash::FxHashMap;
+
+use crate::catalog::row::{Class, Index};
+use crate::catalog::{self, Choice, Coverage, History, Moment, Selection};
+use crate::pg::{FileNode, Lsn, Oid, quote};
+use crate::rmgr::heap::Heap;
+use crate::rmgr::smgr::Smgr;
+use crate::rmgr::standby::Standby;
+use crate::wal::{Record, RmgrId};
+
+pub(crate) struct Names {
+    pub(crate) history: History,
+    pub(crate) selection: Selection,
+    is_anything_chosen: bool,
+    /// By database and OID: the table of each index, and of each TOAST table.
+    owners: FxHashMap<(Oid, Oid), Oid>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Relation {
+    pub(crate) oid: Oid,
+    /// As SQL writes it.
+    pub(crate) name: String,
+    /// The same, safe for a terminal.
+    pub(crate) printable: String,
+    pub(crate) is_toast: bool,
+}
+
+struct KnownFile {
+    epoch: Option<usize>,
+    relation: Option<Relation>,
+    coverage: Coverage,
+}
+
+/// The answers that one thread has had so far.
+#[derive(Default)]
+pub(crate) struct NameCache {
+    files: FxHashMap<FileNode, KnownFile>,
+    /// The first file that was left out, though it may belong to a chosen table.
+    pub(crate) doubtful: Option<FileNode>,
+}
+
+/// The transient copy of a rewrite stands for its table, even where that has no known name.
+fn real_oid(class: &Class) -> Oid {
+    if class.rewrites.is_valid() { class.rewrites } else { class.oid }
+}
+
+impl Names {
+    /// A chosen name covers every relation that bore it from `since` on.
+    pub(crate) fn new(
+        history: History,
+        choice: &Choice,
+        since: Lsn,
+    ) -> Result<Self, catalog::Error> {
+        let selection = Selection::resolve(choice, &history, since)?;
+        let indexes = history.every::<Index>().map(|(at, index)| (at, index.oid, index.relation));
+        let toasts = history.every::<Class>().filter(|(_, class)| class.toast.is_valid());
+        // During a rewrite two relations swap TOAST tables, and both stand for the same table.
+        let toasts = toasts.map(|(at, class)| (at, class.toast, real_oid(class)));
+        let owners =
+            indexes.chain(toasts).map(|(at, part, owner)| ((at.file.database, part), owner));
+        let is_anything_chosen = *choice != Choice::default();
+        Ok(Self { owners: owners.collect(), history, selection, is_anything_chosen })
+    }
+
+    pub(crate) fn is_anything_chosen(&self) -> bool {
+        self.is_anything_chosen
+    }
+
+    pub(crate) fn database(&self, database: Oid, lsn: Lsn) -> Option<String> {
+        self.history.database_name(database, lsn).map(|name| name.text().into_owned())
+    }
+
+    #[inline]
+    pub(crate) fn relation<'c>(
+        &self,
+        cache: &'c mut NameCache,
+        file: FileNode,
+        lsn: Lsn,
+    ) -> Option<&'c Relation> {
+        self.look_up(cache, file, lsn).relation.as_ref()
+    }
+
+    /// Whether the record changes, locks or truncates a chosen table, its indexes or its TOAST table.
+    #[inline]
+    pub(crate) fn takes(&self, cache: &mut NameCache, record: &Record<'_>) -> bool {
+        !self.is_anything_chosen
+            || record.blocks().any(|block| self.takes_file(cache, block.file(), record.lsn()))
+            || (record.blocks().len() == 0 && self.takes_without_blocks(cache, record))
+    }
+
+    #[inline]
+    pub(crate) fn takes_file(&self, cache: &mut NameCache, file: FileNode, lsn: Lsn) -> bool {
+        let coverage = self.look_up(cache, file, lsn).coverage;
+        if coverage == Coverage::Unknown {
+            cache.doubtful.get_or_insert(file);
+        }
+        coverage > Coverage::Unknown
+    }
+
+    fn takes_without_blocks(&self, cache: &mut NameCache, record: &Record<'_>) -> bool {
+        let lsn = record.lsn();
+        let is_chosen = |database, oid| self.coverage(database, oid, lsn) > Coverage::Unknown;
+        match record.rmgr() {
+            RmgrId::SMGR => Smgr::parse(record).is_ok_and(|smgr| {
+                let (Smgr::Create { file, .. } | Smgr::Truncate { file, .. }) = smgr;
+                self.takes_file(cache, file, lsn)
+            }),
+            RmgrId::HEAP => matches!(Heap::parse(record), Ok(Heap::Truncate(truncate))
+                if truncate.relations.iter().any(|oid| is_chosen(truncate.database, oid))),
+            RmgrId::STANDBY => matches!(Standby::parse(record), Ok(Standby::Lock(locks))
+                if locks.iter().any(|lock| is_chosen(lock.database, lock.relation))),
+            _ => false,
+        }
+    }
+
+    #[inline]
+    fn look_up<'c>(&self, cache: &'c mut NameCache, file: FileNode, lsn: Lsn) -> &'c KnownFile {
+        let epoch = self.history.epoch(Moment::at(lsn));
+        let known = cache.files.entry(file).or_insert_with(|| self.examine(file, lsn, epoch));
+        if known.epoch != epoch {
+            *known = self.examine(file, lsn, epoch);
+        }
+        known
+    }
+
+    #[cold]
+    fn examine(&self, file: FileNode, lsn: Lsn, epoch: Option<usize>) -> KnownFile {
+        let Self { history, selection, .. } = self;
+        let class = history.owner_of_file(file, lsn);
+        let is_in_doubt = !history.is_complete() && !file.number.is_builtin();
+        let is_orphan = |class: &Class| {
+            (class.is_index() || class.is_toast())
+                && !self.owners.contains_key(&(file.database, class.oid))
+        };
+        let coverage = match class {
+            _ if !selection.has_database(file.database) => Coverage::No,
+            _ if selection.is_database_unresolved() => Coverage::Unknown,
+            _ if selection.is_everything() => Coverage::Itself,
+            Some(class) if !is_orphan(class) => self.coverage(file.database, real_oid(class), lsn),
+            _ if is_in_doubt => Coverage::Unknown,
+            _ => Coverage::No,
+        };
+        let relation = class.filter(|class| !class.rewrites.is_valid()).map(|class| {
+            let name = history.name_of(file.database, class, lsn).to_string();
+            let printable = quote::terminal(&name).into_owned();
+            Relation { oid: class.oid, name, printable, is_toast: class.is_toast() }
+        });
+        KnownFile { epoch, relation, coverage }
+    }
+
+    fn coverage(&self, database: Oid, relation: Oid, lsn: Lsn) -> Coverage {
+        let owner = |oid| self.owners.get(&(database, oid)).copied().unwrap_or(oid);
+        // Twice, for the index of a TOAST table.
+        self.selection.covers(&self.history, database, owner(owner(relation)), Moment::at(lsn))
+    }
+}

@@ -1,0 +1,221 @@
+//! Listing transactions, each as it ends. Only the open ones take up memory.
+
+mod activity;
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashSet;
+
+pub(crate) use activity::{Activity, Batch, Collector, Rows, Sought};
+
+use crate::pg::{Lsn, Oid, Timestamp, Xid};
+use crate::xact::{Landmark, Merge, Open, Tracker};
+use activity::Event;
+
+/// A running-xacts record may list a transaction whose commit has already been logged, as one that
+/// waits for a standby. This many endings are remembered to see through that.
+const RECENT_ENDINGS: usize = 16_384;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Committed,
+    Aborted,
+    /// Lost in a crash, with no last record.
+    Crashed,
+    /// Waiting for COMMIT PREPARED or ROLLBACK PREPARED where the WAL ends.
+    Prepared,
+    /// Still running where the WAL ends.
+    Open,
+    /// It may have ended in WAL that is missing or damaged.
+    Unknown,
+}
+
+impl Outcome {
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Committed => "committed",
+            Self::Aborted => "aborted",
+            Self::Crashed => "crashed",
+            Self::Prepared => "prepared",
+            Self::Open => "open",
+            Self::Unknown => "unknown",
+        }
+    }
+}
+
+/// A commit, abort or PREPARE record.
+#[derive(Clone, Debug)]
+pub(crate) struct Ending {
+    outcome: Outcome,
+    pub(crate) lsn: Lsn,
+    pub(crate) time: Timestamp,
+    pub(crate) database: Option<Oid>,
+    pub(crate) origin: Option<u16>,
+    pub(crate) origin_lsn: Option<Lsn>,
+    pub(crate) gid: Option<Vec<u8>>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Transaction {
+    pub(crate) xid: Xid,
+    pub(crate) outcome: Outcome,
+    /// `None` if it is known only from a running-xacts record.
+    pub(crate) first: Option<Lsn>,
+    /// Whether all of its records are known to have been read.
+    pub(crate) is_whole: bool,
+    pub(crate) ending: Option<Ending>,
+    /// Where the WAL shows that it is over. `None` if it is not.
+    pub(crate) over_at: Option<Lsn>,
+    pub(crate) subtransactions: usize,
+    pub(crate) activity: Activity,
+}
+
+impl Transaction {
+    pub(crate) fn is_sought(&self) -> bool {
+        self.activity.is_sought
+    }
+}
+
+/// The ordered half of `xacts`.
+#[derive(Default)]
+pub(crate) struct Ledger {
+    tracker: Tracker<Activity>,
+    /// A transaction with this xid or a later one began in the unbroken WAL read last.
+    whole_from: Option<Xid>,
+    last_break: Lsn,
+    /// Those that the last running-xacts record lists, and that have not ended.
+    running: FxHashSet<Xid>,
+    recently_ended: VecDeque<Xid>,
+}
+
+impl Ledger {
+    /// Returns the transactions that end in the batch.
+    pub(crate) fn add(&mut self, batch: Batch) -> Vec<Transaction> {
+        let mut ended = Vec::with_capacity(batch.events.len());
+        for event in batch.events {
+            match event {
+                Event::Ended { xid, top, subxids, ending, part } => {
+                    ended.extend(self.end(xid, top, &subxids, ending, part));
+                }
+                Event::Landmark { lsn, landmark, running, open } => {
+                    self.tracker.absorb(open);
+                    let dead = self.pass(landmark, running);
+                    let crashed = |(xid, open)| self.unended(xid, Some(open), Outcome::Crashed);
+                    let over = |crashed| Transaction { over_at: Some(lsn), ..crashed };
+                    ended.extend(dead.into_iter().map(crashed).map(over));
+                }
+            }
+        }
+        self.tracker.absorb(batch.open);
+        ended
+    }
+
+    pub(crate) fn note_break(&mut self, lsn: Lsn) {
+        (self.whole_from, self.last_break) = (None, lsn);
+        self.running.clear();
+    }
+
+    /// The transactions that have not ended, oldest first.
+    pub(crate) fn finish(mut self, sought: Option<Sought>) -> Vec<Transaction> {
+        let open = self.tracker.drain_open();
+        open.iter().for_each(|(xid, _)| _ = self.running.remove(xid));
+        let mut silent: Vec<Xid> = self.running.iter().copied().collect();
+        let any = silent.first().map_or(0, |xid| xid.0);
+        silent.sort_by_key(|xid| xid.0.wrapping_sub(any).cast_signed());
+
+        let silent = silent.into_iter().map(|xid| (xid, None));
+        let all = silent.chain(open.into_iter().map(|(xid, open)| (xid, Some(open))));
+        all.map(|(xid, open)| {
+            let ending = self.tracker.prepared(xid).map(|prepared| Ending {
+                outcome: Outcome::Prepared,
+                lsn: prepared.lsn,
+                time: prepared.time,
+                database: None,
+                origin: None,
+                origin_lsn: None,
+                gid: Some(prepared.gid.clone()),
+            });
+            let outcome = ending.as_ref().map_or(Outcome::Open, |ending| ending.outcome);
+            let mut transaction = Transaction { ending, ..self.unended(xid, open, outcome) };
+            transaction.activity.is_sought |= sought == Some(Sought::Xid(xid));
+            transaction
+        })
+        .collect()
+    }
+
+    fn end(
+        &mut self,
+        xid: Xid,
+        top: Option<Xid>,
+        subxids: &[Xid],
+        mut ending: Ending,
+        mut whole: Open<Activity>,
+    ) -> Option<Transaction> {
+        let top = top.or_else(|| self.tracker.top_of(xid));
+        ending.gid = ending.gid.or_else(|| Some(self.tracker.prepared(xid)?.gid.clone()));
+        if let Some(earlier) = self.tracker.finish(xid, subxids.iter().copied()) {
+            whole.merge(earlier);
+        }
+        if let Some(top) = top {
+            // A savepoint was rolled back. Its WAL was written all the same, but its rows are gone.
+            whole.work.rows.clear();
+            self.tracker.add(top, whole);
+            return None;
+        }
+        self.running.remove(&xid);
+        if self.recently_ended.len() == RECENT_ENDINGS {
+            self.recently_ended.pop_front();
+        }
+        self.recently_ended.push_back(xid);
+        Some(Transaction {
+            xid,
+            outcome: ending.outcome,
+            first: Some(whole.first),
+            is_whole: self.is_whole(xid),
+            over_at: Some(ending.lsn),
+            ending: Some(ending),
+            subtransactions: subxids.len(),
+            activity: whole.work,
+        })
+    }
+
+    /// Returns the transactions that the landmark shows to be dead.
+    fn pass(&mut self, landmark: Landmark, running: Vec<Xid>) -> Vec<(Xid, Open<Activity>)> {
+        if let Landmark::Checkpoint { next, is_shutdown: true, .. } = landmark {
+            self.whole_from.get_or_insert(next);
+        }
+        if landmark.ends_all_sessions() {
+            self.running.clear();
+            return self.tracker.abandon_unprepared();
+        }
+        let Some(xacts) = landmark.running() else { return Vec::new() };
+        let from = self.whole_from.get_or_insert(xacts.next);
+        // Xids can be compared only across half their range, so it must not fall far behind.
+        let long_ago = Xid(xacts.oldest.0.wrapping_sub(1 << 30));
+        if long_ago.is_normal() && from.precedes(long_ago) {
+            *from = long_ago;
+        }
+        self.running = running.into_iter().collect();
+        self.recently_ended.iter().for_each(|xid| _ = self.running.remove(xid));
+        self.tracker.abandon_before(xacts.oldest)
+    }
+
+    fn unended(&self, xid: Xid, open: Option<Open<Activity>>, outcome: Outcome) -> Transaction {
+        let first = open.as_ref().map(|open| open.first);
+        let spans_a_break = first.is_some_and(|first| first < self.last_break);
+        Transaction {
+            xid,
+            outcome: if spans_a_break { Outcome::Unknown } else { outcome },
+            first,
+            is_whole: self.is_whole(xid),
+            ending: None,
+            over_at: None,
+            subtransactions: 0,
+            activity: open.map(|open| open.work).unwrap_or_default(),
+        }
+    }
+
+    fn is_whole(&self, xid: Xid) -> bool {
+        self.whole_from.is_some_and(|from| !xid.precedes(from))
+    }
+}

@@ -1,0 +1,112 @@
+//! `walscan ddl`, against the statements that wrote the fixtures and the server's own numbers.
+
+use serde_json::{Value, json};
+use walscan::Lsn;
+
+use crate::support::{Fixture, Outcome, for_each_major, walscan};
+
+fn ddl(fixture: &Fixture, folder: &str, flags: &str) -> Outcome {
+    walscan("ddl --format json").words(flags).arg(fixture.path(folder)).run()
+}
+
+fn lsn(value: &Value) -> Lsn {
+    value.as_str().unwrap().parse().unwrap()
+}
+
+fn column(lines: &[Value], key: &str) -> Value {
+    lines.iter().map(|line| line[key].clone()).collect()
+}
+
+#[test]
+fn an_operation_has_the_servers_files_commit_and_time() {
+    for_each_major(|major| {
+        let fixture = Fixture::open(major, "operations/cases");
+        let (facts, lines) = (fixture.facts(), ddl(&fixture, "data", "").exits(0).json_lines());
+        for (case, operation) in [
+            ("truncate", "TRUNCATE"),
+            ("vacuum_full", "VACUUM FULL"),
+            ("cluster", "CLUSTER"),
+            ("drop", "DROP"),
+            ("alter_type", "ALTER TABLE"),
+        ] {
+            let (table, case) = (format!("public.t_{case}"), &facts["cases"][case]);
+            let (before, after) = (&case["tables_before"][&table], &case["tables_after"][&table]);
+            let found: Vec<_> = lines.iter().filter(|line| line["relation"] == table).collect();
+            let [line] = found[..] else { panic!("{table}: {found:?}") };
+            let keys = ["operation", "database", "relation_oid", "old_file", "new_file"];
+            let expected = json!([
+                operation,
+                "shop",
+                before["oid"],
+                before["relfilenode"],
+                after["relfilenode"]
+            ]);
+            assert_eq!(json!(keys.map(|key| &line[key])), expected);
+
+            let commit =
+                json!({"lsn": line["commit_lsn"], "time": line["time"], "xid": line["xid"]});
+            assert!(facts["commits"].as_array().unwrap().contains(&commit), "{line}");
+            let positions = ["lsn", "recovery_target_lsn", "commit_lsn"].map(|key| lsn(&line[key]));
+            assert!(lsn(&case["before"]) <= positions[0] && positions.is_sorted(), "{line}");
+            assert!(positions[1] < positions[2] && positions[2] < lsn(&case["after"]), "{line}");
+        }
+    });
+}
+
+#[test]
+fn the_archive_alone_tells_when_a_table_was_dropped() {
+    for_each_major(|major| {
+        let fixture = Fixture::open(major, "operations/cases");
+        let [with_names, alone] =
+            ["data", "wal"].map(|folder| ddl(&fixture, folder, "--table t_drop").json_lines());
+        let certain: Vec<_> = alone.into_iter().filter(|line| line["certain"] == true).collect();
+        assert_eq!(column(&certain, "operation"), json!(["DROP"]));
+        assert_eq!(
+            column(&certain, "recovery_target_lsn"),
+            column(&with_names, "recovery_target_lsn")
+        );
+    });
+}
+
+#[test]
+fn a_name_follows_its_table_and_its_partitions() {
+    let fixture = Fixture::open(17, "operations/cases");
+    let lives = ddl(&fixture, "data", "--table t_many_lives__second").exits(0).json_lines();
+    let alter = "ALTER TABLE";
+    let expected = json!(["TRUNCATE", alter, "VACUUM FULL", alter, alter, "CLUSTER", "DROP"]);
+    assert_eq!(column(&lives, "operation"), expected);
+
+    let leaf = ddl(&fixture, "data", "--table t_truncate_leaf").exits(0).json();
+    assert_eq!(leaf["relation"], "public.t_truncate_leaf__low");
+    let nothing = ddl(&fixture, "data", "--table t_rolled_back,t_grant,t_vacuum_tail").exits(0);
+    assert!(nothing.stdout.is_empty() && nothing.stderr.contains("no operation"), "{nothing}");
+    ddl(&fixture, "data", "--table t_truncat").refuses(&["did you mean public.t_truncate"]);
+}
+
+#[test]
+fn a_range_holds_the_operations_that_commit_in_it() {
+    let fixture = Fixture::open(17, "operations/cases");
+    let all = ddl(&fixture, "data", "").json_lines();
+    let index = all.iter().position(|line| line["relation"] == "public.t_drop").unwrap();
+    let (commit, time) = (lsn(&all[index]["commit_lsn"]), all[index]["time"].as_str().unwrap());
+    assert_eq!(
+        ddl(&fixture, "data", &format!("--start {commit}")).exits(0).json_lines(),
+        all[index..]
+    );
+    assert_eq!(
+        ddl(&fixture, "data", &format!("--end {commit}")).exits(0).json_lines(),
+        all[..index]
+    );
+    assert_eq!(ddl(&fixture, "data", &format!("--since {time} --until {time}")).json(), all[index]);
+}
+
+#[test]
+fn unfinished_operations_have_no_recovery_target() {
+    let fixture = Fixture::open(17, "operations/running");
+    let mut lines = ddl(&fixture, "data", "").exits(0).json_lines();
+    lines.retain(|line| line["recovery_target_lsn"].is_null());
+    lines.sort_by_key(|line| line["outcome"].to_string());
+    assert_eq!(column(&lines, "outcome"), json!(["open", "prepared"]));
+    let text = walscan("ddl").arg(fixture.path("data")).run().exits(0);
+    assert!(text.stdout.contains("still prepared"), "{text}");
+}
