@@ -207,7 +207,9 @@ impl Loader<'_, '_> {
             for number in numbers {
                 is_found |= self.load_file(catalog, folder.file(number), &mut places)?;
             }
-            self.pending.has_holes |= !is_found;
+            // No table's name or choice rests on these two, so a copy may leave their bulk out.
+            let is_needed = !matches!(catalog, Catalog::Rule | Catalog::Function);
+            self.pending.has_holes |= is_needed && !is_found;
         }
         for (oid, number) in places {
             self.store.files.learn((folder.database, number), FileKind::of_relation(oid));

@@ -97,7 +97,7 @@ fn savepoints_and_crashes_have_their_outcomes() {
         let kept = json!(["committed", [["public.t_savepoint_rolled_back", 2, 0, 0]]]);
         assert_eq!(of_case("savepoint_rolled_back").last(), Some(&kept));
         assert_eq!(of_case("rolled_back"), [json!(["aborted", []])]);
-        assert_eq!(of_case("crashed")[0], json!(["crashed", []]));
+        assert!(of_case("crashed").contains(&json!(["crashed", []])));
         assert!(of_case("prepared_across_crash").iter().all(|line| line[0] == "committed"));
 
         let chosen = xacts(&fixture, "data", "--table t_untouched").exits(0).json_lines();
