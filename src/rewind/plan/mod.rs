@@ -8,6 +8,8 @@ mod copy;
 mod pangolin;
 mod site;
 mod step;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::fmt;

@@ -1,6 +1,6 @@
 //! The route that stops the server and writes a new slot with `walscan slot create`.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::site::{Site, segment_span, shell_path};
 use super::step::Steps;
@@ -47,6 +47,9 @@ pub(super) fn plan(site: &Site<'_>, restart: Lsn) -> Plan {
     let summary = "write a new slot while the server is stopped.".to_owned();
     let mut plan = site.plan(Route::WriteSlot, summary, steps, restart);
     plan.warnings.extend(unkeepable_wal(site));
+    if !missing.is_empty() && archives(site).next().is_none() {
+        plan.warnings.push("no archive was given; add --restore-from with one".to_owned());
+    }
     Plan { segments_to_restore: missing, ..plan }
 }
 
@@ -78,8 +81,7 @@ fn slot_create_command(site: &Site<'_>) -> String {
     ];
     words.extend(request.tables.iter().map(|table| option("table", table)));
     words.extend(request.publications.iter().map(|name| option("publication", name)));
-    let archives = request.paths.iter().filter(|path| !is_in_data_directory(site, path));
-    words.extend(archives.map(|path| format!("--restore-from {}", shell_path(path))));
+    words.extend(archives(site).map(|path| format!("--restore-from {}", shell_path(path))));
     words.push(site.pgdata());
     words.join(" ")
 }
@@ -97,6 +99,10 @@ fn database_option(site: &Site<'_>) -> String {
         (None, Some(oid)) => option("database", &oid.to_string()),
         (None, None) => "--database \"${PGDATABASE:?}\"".to_owned(),
     }
+}
+
+fn archives<'a>(site: &'a Site<'_>) -> impl Iterator<Item = &'a PathBuf> {
+    site.request.paths.iter().filter(|path| !is_in_data_directory(site, path))
 }
 
 /// `pg_wal` is often a link to another disk, so both real places are compared.
