@@ -29,10 +29,10 @@ pub(crate) use format::Format;
 pub(crate) use report::Report;
 pub(crate) use schema::Schemas;
 
-use crate::pg::{Lsn, Oid};
+use crate::pg::{Lsn, Oid, WalLevel};
 use crate::source::Wal;
 use crate::wal::{self, ScanOptions, Step};
-use crate::xact::Lookback;
+use crate::xact::{Backward, Landmark, Lookback};
 use decoder::Decoder;
 use format::RowWriter;
 use output::Output;
@@ -45,6 +45,9 @@ const BATCHES_LEN: u64 = 512 << 10;
 const MIN_BATCH_LEN: u64 = 32 << 10;
 /// How many times larger than its WAL a batch's text may grow in a worker.
 const MAX_GROWTH: usize = 16;
+
+const NOT_LOGICAL: &str =
+    "was written with wal_level below logical, so it does not hold whole rows";
 
 pub(crate) struct Options {
     pub(crate) format: Format,
@@ -67,11 +70,10 @@ impl Options {
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error(
-        "the WAL at {0} was written with wal_level below logical, so it does not hold whole rows; \
-         choose a range that was written at logical with --start and --end"
-    )]
+    #[error("the WAL at {0} {NOT_LOGICAL}; choose a range that was written at logical")]
     NotLogical(Lsn),
+    #[error("the WAL at {lsn} {NOT_LOGICAL}; it is logical from --start {logical_from} on")]
+    LogicalOnlyLater { lsn: Lsn, logical_from: Lsn },
     #[error(
         "cannot keep a large transaction in a temporary file in {}: {cause}; \
          free some space there, choose another place with --temp-dir, or raise --work-mem",
@@ -121,6 +123,30 @@ pub(crate) fn decode(
         let goes_on = outcome.is_ok() && stopped_at.is_none();
         if goes_on { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
     })?;
+    if let Err(Error::NotLogical(lsn)) = outcome
+        && let Some(logical_from) = last_raised_to_logical(wal, lsn, &scan_options)?
+    {
+        return Err(Error::LogicalOnlyLater { lsn, logical_from });
+    }
     outcome?;
     Ok(Report { stopped_at, ..reorder.finish()? })
+}
+
+/// Where `wal_level` became `logical` for the rest of the WAL, if that is after `lsn`.
+fn last_raised_to_logical(
+    wal: &Wal,
+    lsn: Lsn,
+    options: &ScanOptions,
+) -> Result<Option<Lsn>, Error> {
+    let mut raised = None;
+    Backward::new(wal, Lsn::MAX, None, options).find(|landmark| match landmark {
+        Landmark::Parameters { lsn: changed, wal_level: WalLevel::Logical } if changed > lsn => {
+            raised = Some(changed);
+            None
+        }
+        Landmark::Parameters { .. } => Some(()),
+        Landmark::Running(running) if running.lsn < lsn => Some(()),
+        _ => None,
+    })?;
+    Ok(raised)
 }

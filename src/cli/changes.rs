@@ -121,17 +121,11 @@ impl Changes {
         let survey = Survey::open(&self.source, &self.range, console)?;
         let mut options = self.options(&survey, choice.has_all_tables(), out.is_terminal())?;
         let lookback = xact::lookback(&survey.wal, survey.range.start, &survey.options)?;
-        let directory = self
-            .catalog
-            .data_directory(survey.archive.data_directory())
-            .map(crate::cluster::DataDirectory::open)
-            .transpose()?;
+        let catalogs = self.catalog.open(&survey.archive, console)?;
         let history = History::build(&Sources {
             wal: &survey.wal,
             range: lookback.start..Lsn::MAX,
-            base: directory
-                .as_ref()
-                .map_or(crate::catalog::Base::None, crate::catalog::Base::Directory),
+            base: catalogs.base(),
             database: choice.database.as_ref(),
             reach: Reach::AsNeeded { max_segments: None },
             options: &survey.options,
@@ -143,11 +137,7 @@ impl Changes {
         }
         let layout = survey.wal.identity().layout;
         let schemas = Schemas::new(&history, &choice, lookback.start, &options, layout)?;
-        for object in schemas.unresolved() {
-            survey.report_incomplete(format_args!(
-                "{object} is not in what the WAL shows of the catalog; give --pgdata or --catalog"
-            ));
-        }
+        introduce(&schemas, options.format, &survey);
         let report =
             changes::decode(&survey.wal, &survey.options, lookback, &schemas, &options, &mut out)?;
         summarize(&report, &survey);
@@ -200,7 +190,29 @@ fn check_range(survey: &Survey<'_>, history: &History) -> Result<(), Error> {
     } else if let Some(ahead) = history.base_is_ahead().filter(|_| end == Lsn::MAX) {
         survey.console.note(format_args!("{}, which the cluster has reached", cause(ahead)));
     }
+    if let Some(torn) = reached.torn.as_ref().filter(|torn| torn.lsn < end) {
+        let (lsn, cause) = (torn.lsn, &torn.cause);
+        survey
+            .console
+            .note(format_args!("the last record, at {lsn}, is unfinished or damaged: {cause}"));
+    }
     Ok(())
+}
+
+fn introduce(schemas: &Schemas<'_>, format: Format, survey: &Survey<'_>) {
+    for object in schemas.unresolved() {
+        survey.report_incomplete(format_args!(
+            "{object} is not in what the WAL shows of the catalog; give --pgdata or --catalog"
+        ));
+    }
+    if let Some(operation) = schemas.first_alteration().filter(|_| format.is_script()) {
+        let table = operation.name.as_ref().map_or("a table".to_owned(), ToString::to_string);
+        survey.console.note(format_args!(
+            "the script holds no DDL, and {} on {table} commits at {}; `walscan ddl` lists it all",
+            operation.kind,
+            operation.outcome.lsn()
+        ));
+    }
 }
 
 fn summarize(report: &Report, survey: &Survey<'_>) {

@@ -5,7 +5,9 @@ use std::os::unix::fs::PermissionsExt;
 
 use serde_json::Value;
 
-use crate::support::{Fixture, MAJORS, Walscan, assert_same_text, files_in, scratch_dir, walscan};
+use crate::support::{
+    Fixture, MAJORS, Walscan, assert_same_text, copy_tree, files_in, scratch_dir, walscan,
+};
 
 fn history(major: u8) -> Fixture {
     Fixture::open(major, "changes/history")
@@ -44,6 +46,24 @@ fn the_stream_is_the_witnesses_at_any_jobs_and_memory() {
             assert_same_text(&found.stdout, &fixture.text("witness.txt"));
         }
     }
+}
+
+#[test]
+fn a_catalog_file_serves_in_place_of_the_data_directory() {
+    let (fixture, scratch) = (history(17), scratch_dir());
+    let (catalog, wal) = (scratch.path().join("catalog.json"), scratch.path().join("wal"));
+    walscan("catalog export --output").arg(&catalog).arg(fixture.path("data")).run().exits(0);
+    copy_tree(&fixture.path("data/pg_wal"), &wal);
+    let command =
+        format!("changes --format test-decoding --start {} --catalog", fixture.lsn("start"));
+    let found = walscan(&command).arg(catalog).arg(wal).run().exits(0);
+    assert_same_text(&found.stdout, &fixture.text("witness.txt"));
+}
+
+#[test]
+fn a_script_notes_the_ddl_that_it_leaves_out() {
+    let outcome = changes(&history(18), "--operation insert").run().exits(0);
+    assert!(outcome.stderr.contains("holds no DDL, and ALTER TABLE on "), "{outcome}");
 }
 
 #[test]
@@ -117,7 +137,11 @@ fn rows_without_a_schema_are_kept_and_counted() {
 fn wal_below_logical_is_refused() {
     for major in MAJORS {
         let fixture = Fixture::open(major, "operations/wal-level");
-        walscan("changes").arg(fixture.path("data")).run().refuses(&["wal_level"]);
+        let command = || walscan("changes --format json").arg(fixture.path("data"));
+        let refusal = command().run().refuses(&["wal_level below logical", "from --start "]);
+        let (_, remedy) = refusal.stderr.split_once("from --start ").unwrap();
+        let start = remedy.split(' ').next().unwrap();
+        assert!(!command().words("--start").arg(start).run().exits(0).json_lines().is_empty());
     }
 }
 

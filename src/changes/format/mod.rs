@@ -38,7 +38,7 @@ pub(super) struct TypeName {
 
 impl Format {
     /// Whether the output is a script for psql.
-    pub(super) fn is_script(self) -> bool {
+    pub(crate) fn is_script(self) -> bool {
         matches!(self, Self::Sql | Self::Undo)
     }
 

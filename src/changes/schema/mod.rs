@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Options;
 use super::table::Target;
 use crate::catalog::row::{Class, Name};
-use crate::catalog::{self, Choice, Coverage, History, Moment, Selection, ViewKey};
+use crate::catalog::{self, Choice, Coverage, History, Moment, OperationKind, Selection, ViewKey};
 use crate::pg::Encoding;
 use crate::pg::{FileNode, Layout, Lsn, Oid};
 use describe::Describer;
@@ -62,6 +62,19 @@ impl<'a> Schemas<'a> {
     /// What was chosen but is not in an incomplete catalog, such as `table public.orders`.
     pub(crate) fn unresolved(&self) -> &[String] {
         self.selection.unresolved()
+    }
+
+    /// The first change to a chosen table's definition that commits in the range.
+    pub(crate) fn first_alteration(&self) -> Option<&catalog::Operation> {
+        self.history.operations().iter().find(|operation| {
+            let at = Moment { lsn: operation.lsn, xid: operation.xid };
+            let is_chosen = |table| {
+                self.selection.covers(self.history, operation.database, table, at) != Coverage::No
+            };
+            matches!(operation.kind, OperationKind::AlterTable | OperationKind::Drop)
+                && self.options.filter.commits.contains(&operation.outcome.lsn())
+                && operation.relation.is_some_and(is_chosen)
+        })
     }
 
     pub(super) fn covers(&self, database: Oid) -> bool {

@@ -1,13 +1,22 @@
 //! Seeded random histories. `WALSCAN_CHANGES_SEEDS=5..50` runs more of them.
 
-use super::{apply, changes, contents, copy_database};
-use crate::support::{Mix, Server, Witness, Workload, assert_same_text, for_each_major};
+use std::collections::HashSet;
+use std::ops::Range;
 
-fn for_each_history(test: impl Fn(&Server, Workload<'_>) + Sync) {
+use super::{apply, changes, contents, copy_database};
+use crate::support::{
+    Mix, Server, Witness, Workload, assert_same_text, copy_tree, for_each_major, majors, walscan,
+};
+
+fn seeds() -> Range<u64> {
     let seeds = std::env::var("WALSCAN_CHANGES_SEEDS").unwrap_or_else(|_| "0..1".to_owned());
     let (first, end) = seeds.split_once("..").expect("WALSCAN_CHANGES_SEEDS is a range");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn for_each_history(test: impl Fn(&Server, Workload<'_>) + Sync) {
     for_each_major(|major| {
-        for seed in first.parse::<u64>().unwrap()..end.parse().unwrap() {
+        for seed in seeds() {
             let server = Server::started(major);
             let thread =
                 std::thread::Builder::new().name(format!("PostgreSQL {major}, seed {seed}"));
@@ -39,6 +48,47 @@ fn the_stream_is_the_witnesses_even_after_the_catalog_is_vacuumed() {
             assert_eq!(found, expected.matches(words).count(), "{words}");
         }
     });
+}
+
+/// The LSN in a line of `json`.
+fn position(line: &str) -> &str {
+    line.split("\"lsn\":").nth(1).unwrap().split(',').next().unwrap()
+}
+
+#[test]
+fn a_poorer_catalog_gives_less_but_nothing_wrong() {
+    let major = *majors().last().unwrap();
+    for settings in ["full_page_writes = on", "full_page_writes = off"] {
+        let server = Server::started_with(major, settings);
+        let mut workload = Workload::new(&server, seeds().start);
+        let backup = server.base_backup(&["--wal-method=none"]);
+        workload.run(150, Mix::Everything, || {});
+        server.sql("CHECKPOINT");
+        let start = server.lsn();
+        workload.run(400, Mix::Everything, || {});
+        server.each(&["VACUUM FREEZE", "CHECKPOINT"]);
+        let wal = server.dir().join("wal");
+        copy_tree(&server.wal_dir(), &wal);
+        let json = || walscan(&format!("changes --format json --start {start}")).arg(&wal);
+
+        // A backup from before the history, and the WAL since, show every catalog row.
+        let whole = json().arg("--pgdata").arg(backup.data_dir()).run().exits(0).stdout;
+        let known: HashSet<_> = whole.lines().collect();
+        for poorer in [json(), json().arg("--pgdata").arg(server.data_dir())] {
+            let outcome = poorer.run();
+            let is_marked = |line: &&str| {
+                ["\"undecoded\":", "\"raw\":", "\"type\":\"type "]
+                    .iter()
+                    .any(|mark| line.contains(mark))
+            };
+            let wrong =
+                outcome.stdout.lines().find(|line| !known.contains(line) && !is_marked(line));
+            assert_eq!(wrong, None, "{settings}");
+            assert!(outcome.status == 3 || outcome.stdout == whole, "{settings}");
+            let positions: HashSet<_> = outcome.stdout.lines().map(position).collect();
+            assert_eq!(whole.lines().find(|line| !positions.contains(position(line))), None);
+        }
+    }
 }
 
 /// Gives the tables that match `condition` a full replica identity.
