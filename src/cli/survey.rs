@@ -20,7 +20,7 @@ const ADD_NAMES: &str = "add --pgdata or --catalog, with the WAL that leads to i
 
 pub(super) struct Survey<'a> {
     pub(super) console: &'a Console,
-    archive: Archive,
+    pub(super) archive: Archive,
     pub(super) wal: Wal,
     pub(super) options: ScanOptions,
     pub(super) range: Range<Lsn>,
