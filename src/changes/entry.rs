@@ -6,9 +6,8 @@
 
 use std::fmt::Display;
 
-use super::append::Append;
 use super::filter::Operation;
-use crate::pg::{Fields, Lsn};
+use crate::pg::{Append, Fields, Lsn};
 
 const HEADER_LEN: usize = 17;
 

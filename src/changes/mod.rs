@@ -5,7 +5,6 @@
 //! (`row`, `types`, `format`). So the ordered stage (`reorder`) has only finished lines to keep
 //! (`store`) until their transaction ends, and to write out (`output`) if it commits.
 
-mod append;
 mod decoder;
 mod entry;
 mod filter;

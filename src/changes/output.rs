@@ -2,14 +2,13 @@
 
 use std::io::Write;
 
-use super::append::Append;
 use super::entry::{Entries, Entry, Kind};
 use super::filter::Operation;
 use super::format::{Format, json, sql};
 use super::report::Report;
 use super::store::{Store, Stream};
 use super::{Error, Options};
-use crate::pg::{Layout, Lsn, Oid, Timestamp, Xid, quote};
+use crate::pg::{Append, Layout, Lsn, Oid, Timestamp, Xid, quote};
 
 /// Lines are passed on to the writer once they add up to this.
 const BUFFER_LEN: usize = 128 << 10;

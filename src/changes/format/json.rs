@@ -4,14 +4,13 @@
 
 use std::sync::Arc;
 
-use crate::changes::append::Append;
 use crate::changes::entry::Entries;
 use crate::changes::filter::Operation;
 use crate::changes::output::Commit;
 use crate::changes::row::{Cell, Decoded, Value};
 use crate::changes::table::{Column, Generation, Table};
 use crate::changes::types::{Scalar, print_timestamp_utc};
-use crate::pg::Lsn;
+use crate::pg::{Append, Lsn};
 use crate::rmgr::message::Message;
 
 pub(super) fn table_label(schema: &str, name: &str) -> Vec<u8> {

@@ -8,15 +8,14 @@ pub(super) mod test_decoding;
 
 use std::sync::Arc;
 
-use super::append::Append;
 use super::entry::Entries;
 use super::filter::Operation;
 use super::row::{Change, Context, Decoded, Row, Version};
 use super::table::Table;
 use super::toast::Chunks;
 use super::types::Dialect;
-use crate::pg::Encoding;
 use crate::pg::tuple::Tuple;
+use crate::pg::{Append, Encoding};
 use crate::pg::{Layout, Malformed};
 use crate::rmgr::heap::{OldRow, Truncate};
 use crate::rmgr::message::Message;

@@ -7,14 +7,13 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::sql_text::{constant, is_identical, key_equals, string};
-use crate::changes::append::Append;
 use crate::changes::entry::Entries;
 use crate::changes::filter::Operation;
 use crate::changes::output::Commit;
 use crate::changes::row::{Cell, Decoded, Transition, Value};
 use crate::changes::table::{Generation, Table};
 use crate::changes::types::print_timestamp_utc;
-use crate::pg::{Lsn, quote};
+use crate::pg::{Append, Lsn, quote};
 use crate::rmgr::heap::Truncate;
 use crate::rmgr::message::Message;
 

@@ -3,11 +3,10 @@
 //! Control characters are always escaped. So a statement is one line, which a comment can hold
 //! and a terminal can show.
 
-use crate::changes::append::Append;
 use crate::changes::row::{Cell, Value};
 use crate::changes::table::Column;
 use crate::changes::types::{Kind, Scalar};
-use crate::pg::quote;
+use crate::pg::{Append, quote};
 
 pub(super) fn identifier(name: &str) -> String {
     let quoted = quote::identifier(name);

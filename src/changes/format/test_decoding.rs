@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use crate::changes::append::Append;
 use crate::changes::entry::Entries;
 use crate::changes::filter::Operation;
 use crate::changes::row::{Cell, Decoded, Value};
 use crate::changes::table::{Column, Table};
 use crate::changes::types::Scalar;
-use crate::pg::{Layout, quote};
+use crate::pg::{Append, Layout, quote};
 use crate::rmgr::heap::Truncate;
 use crate::rmgr::message::Message;
 

@@ -9,9 +9,8 @@
 use smallvec::SmallVec;
 
 use super::{Dialect, Escape, Scalar, Type, Unprintable, needs_quotes, nested, quote_from};
-use crate::changes::append::Append;
 use crate::pg::tuple::{Storage, Values, is_null};
-use crate::pg::{Fields, Malformed};
+use crate::pg::{Append, Fields, Malformed};
 
 const MAX_DIMENSIONS: usize = 6;
 

@@ -2,8 +2,7 @@
 //!
 //! PostgreSQL's dates reach the year 5,874,897, far beyond the range of calendar crates.
 
-use crate::changes::append::Append;
-use crate::pg::{Fields, Layout, Malformed};
+use crate::pg::{Append, Fields, Layout, Malformed};
 
 const MICROS_PER_SECOND: u64 = 1_000_000;
 const MICROS_PER_DAY: i64 = 86_400 * MICROS_PER_SECOND as i64;

@@ -6,7 +6,7 @@
 use std::fmt::LowerExp;
 use std::str::FromStr;
 
-use crate::changes::append::Append;
+use crate::pg::Append;
 
 pub(super) trait Float: zmij::Float + Into<f64> + LowerExp + FromStr + PartialEq {
     /// The bits of precision, the implicit one included.

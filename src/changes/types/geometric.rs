@@ -6,8 +6,7 @@
 //! ```
 
 use super::float;
-use crate::changes::append::Append;
-use crate::pg::{Fields, Malformed};
+use crate::pg::{Append, Fields, Malformed};
 
 const BOX_LEN: usize = 32;
 

@@ -11,8 +11,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{check_len, nested, numeric};
-use crate::changes::append::Append;
-use crate::pg::{Fields, Malformed};
+use crate::pg::{Append, Fields, Malformed};
 
 const LOW_BITS: u32 = (1 << 28) - 1;
 const IS_SCALAR: u32 = 1 << 28;

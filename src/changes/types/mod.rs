@@ -23,9 +23,8 @@ use std::sync::Arc;
 pub(super) use array::only_element;
 use rustc_hash::FxHashMap;
 
-use super::append::Append;
 use crate::pg::tuple::Storage;
-use crate::pg::{Fields, Layout, Malformed, Oid, varlena};
+use crate::pg::{Append, Fields, Layout, Malformed, Oid, varlena};
 
 /// The server cannot print a longer value either (`MaxAllocSize`).
 const MAX_TEXT_LEN: usize = 1 << 30;

@@ -2,8 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use crate::changes::append::Append;
-use crate::pg::{Fields, Malformed};
+use crate::pg::{Append, Fields, Malformed};
 
 const IPV4: u8 = 2;
 const IPV6: u8 = 3;

@@ -8,8 +8,7 @@
 //! 11 XX 000000000000            NaN or an infinity
 //! ```
 
-use crate::changes::append::Append;
-use crate::pg::{Fields, Malformed};
+use crate::pg::{Append, Fields, Malformed};
 
 const BASE: u16 = 10_000;
 const BASE_DIGITS: usize = 4;

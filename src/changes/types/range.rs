@@ -6,9 +6,8 @@
 //! ```
 
 use super::{Dialect, Escape, Type, Unprintable, needs_quotes, quote_from};
-use crate::changes::append::Append;
 use crate::pg::tuple::Values;
-use crate::pg::{Fields, Malformed};
+use crate::pg::{Append, Fields, Malformed};
 
 const EMPTY: u8 = 0x01;
 const LOWER_INCLUSIVE: u8 = 0x02;

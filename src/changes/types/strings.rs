@@ -1,8 +1,7 @@
 //! `"char"`, `uuid`, bit strings and `tsvector`.
 
 use super::check_len;
-use crate::changes::append::Append;
-use crate::pg::{Fields, Layout, Malformed};
+use crate::pg::{Append, Fields, Layout, Malformed};
 
 pub(super) fn print_char(byte: u8, layout: &Layout, out: &mut Vec<u8>) {
     match byte {

@@ -7,8 +7,7 @@ use nom::combinator::opt;
 use nom::sequence::{delimited, preceded};
 use nom::{IResult, Parser};
 
-use crate::changes::append::Append;
-use crate::pg::Malformed;
+use crate::pg::{Append, Malformed};
 
 pub(super) fn print(contents: &[u8], out: &mut Vec<u8>) -> Result<(), Malformed> {
     let (body, version, standalone) = match contents.strip_prefix(b"<?xml") {
