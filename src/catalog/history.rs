@@ -294,10 +294,10 @@ impl History {
         let open = self
             .versions
             .iter()
-            .map(|version| version.life().born)
-            .filter(|born| born.commit == Lsn::MAX && born.xid.is_valid());
+            .flat_map(|version| [version.life().born, version.life().ended])
+            .filter(|stamp| stamp.commit == Lsn::MAX && stamp.xid.is_valid());
         let oldest_xid =
-            open.map(|born| born.xid).fold(next_xid, |a, b| if a.precedes(b) { a } else { b });
+            open.map(|stamp| stamp.xid).fold(next_xid, |a, b| if a.precedes(b) { a } else { b });
         let timeline = Some(wal.timeline_at(self.end.last_record?));
         Some(Snapshot { system_id, major: layout.major, timeline, lsn, oldest_xid, next_xid, rows })
     }

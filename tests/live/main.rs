@@ -7,4 +7,5 @@ pub mod support;
 
 mod archives;
 mod changes;
+mod catalog_file;
 mod harness;
