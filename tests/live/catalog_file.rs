@@ -76,7 +76,7 @@ fn history(server: &Server, catalog: &Path, options: &str) -> Vec<String> {
     let text = |line: &Value, key| line[key].as_str().unwrap_or("?").to_owned();
     lines
         .iter()
-        .map(|line| format!("{} {}", text(line, "operation"), text(line, "table")))
+        .map(|line| format!("{} {}", text(line, "operation"), text(line, "relation")))
         .collect()
 }
 
@@ -124,7 +124,7 @@ fn a_file_names_tables_on_either_side_of_its_lsn() {
         for file in files {
             assert_eq!(
                 history(&server, &file, &start),
-                ["truncate public.a", "alter public.a", "truncate public.c", "drop public.b"],
+                ["TRUNCATE public.a", "ALTER TABLE public.a", "TRUNCATE public.c", "DROP public.b"],
                 "{}",
                 file.display()
             );
@@ -144,7 +144,7 @@ fn a_transaction_that_was_open_is_not_lost() {
     let options = format!("--publication feed --start {}", server.lsn());
     server.each(&["TRUNCATE a", "TRUNCATE other"]);
     for file in files {
-        assert_eq!(history(&server, &file, &options), ["truncate public.a"], "{}", file.display());
+        assert_eq!(history(&server, &file, &options), ["TRUNCATE public.a"], "{}", file.display());
     }
 }
 
@@ -160,7 +160,7 @@ fn a_standby_can_make_one_and_a_former_primary_is_refused() {
     let start = format!("--start {}", standby.lsn());
     standby.sql("TRUNCATE a");
     for file in [on_standby, at_fork] {
-        assert_eq!(history(&standby, &file, &start), ["truncate public.a"]);
+        assert_eq!(history(&standby, &file, &start), ["TRUNCATE public.a"]);
     }
     primary.sql("ALTER TABLE a RENAME TO b");
     let diverged = walscan("ddl --catalog").arg(from_psql(&primary, "diverged", &[]));

@@ -6,6 +6,6 @@
 pub mod support;
 
 mod archives;
-mod changes;
 mod catalog_file;
+mod changes;
 mod harness;

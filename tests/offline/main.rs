@@ -3,6 +3,7 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+mod catalog_file;
 mod changes;
 mod command_line;
 mod ddl;
