@@ -16,3 +16,4 @@ mod xact;
 
 pub use cli::run;
 pub use pg::{Lsn, ParseLsnError, Xid};
+pub use rewind::{Finding, Report, Rules, Severity, Verdict};

@@ -14,9 +14,6 @@ use crate::pg::page::Page;
 use crate::pg::{BlockNumber, FileNode, Lsn, Malformed, Oid, PAGE_SIZE, Xid};
 use crate::source::Wal;
 
-/// A catalog file's LSN is where the next record would start, perhaps past a page header this long.
-pub(super) const PAGE_HEADER: u64 = 40;
-
 #[derive(Clone, Copy)]
 pub(crate) enum Base<'a> {
     /// Only what the WAL itself shows.
@@ -62,7 +59,7 @@ impl Base<'_> {
             }
             // Its LSN is where the next record would start, which may be where a child timeline does.
             Self::File(&Snapshot { lsn, timeline: Some(timeline), .. }) => {
-                (Lsn(lsn.0.saturating_sub(PAGE_HEADER + 1)), timeline)
+                (Lsn(lsn.0.saturating_sub(crate::wal::LONGEST_PAGE_HEADER + 1)), timeline)
             }
             Self::File(_) | Self::None => return Ok(()),
         };

@@ -18,7 +18,7 @@ use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashMap;
 
-use super::base::{Base, PAGE_HEADER, Pending};
+use super::base::{Base, Pending};
 use super::event::{Events, Extractor};
 use super::files::CatalogFiles;
 use super::lookup::Lookup;
@@ -174,7 +174,7 @@ impl History {
         })?;
         failure?;
 
-        let reached = end.next + PAGE_HEADER;
+        let reached = end.next + wal::LONGEST_PAGE_HEADER;
         replay.pending.apply_up_to(reached, Age::InRange, &mut replay.store);
         let base_is_ahead = replay.pending.newest();
         replay.pending.apply_up_to(Lsn::MAX, Age::Later, &mut replay.store);
@@ -242,26 +242,30 @@ impl History {
     }
 
     /// In commit order, then those still open.
-    pub(crate) fn transactions(&self) -> &[CatalogXact] {
+    pub(super) fn transactions(&self) -> &[CatalogXact] {
         &self.transactions
     }
 
-    pub(crate) fn transaction_at(&self, commit: Lsn) -> Option<&CatalogXact> {
-        let index = self.transactions.binary_search_by_key(&commit, |xact| xact.outcome.lsn());
-        index.ok().map(|index| &self.transactions[index])
+    pub(crate) fn transaction_of(&self, xid: Xid) -> Option<&CatalogXact> {
+        let Fate::Kept { top, commit } = *self.fates.get(&xid)? else { return None };
+        let first = self.transactions.partition_point(|xact| xact.outcome.lsn() < commit);
+        self.transactions[first..]
+            .iter()
+            .take_while(|xact| xact.outcome.lsn() == commit)
+            .find(|xact| xact.xid == top)
     }
 
-    /// The versions that a transaction ended and those that it wrote, pair by pair.
-    pub(crate) fn changes_of<'a>(
-        &'a self,
-        transaction: &'a CatalogXact,
-    ) -> impl Iterator<Item = (Option<&'a Version>, Option<&'a Version>)> {
-        transaction.edits.iter().filter_map(|edit| match edit.kind {
-            super::replay::EditKind::Row { old, new } => {
-                Some((old.map(|id| self.version(id)), new.map(|id| self.version(id))))
-            }
-            _ => None,
-        })
+    /// The operations of one top-level transaction.
+    pub(crate) fn operations_of(&self, xid: Xid) -> &[Operation] {
+        let Some(commit) = self.transaction_of(xid).map(|xact| xact.outcome.lsn()) else {
+            return &[];
+        };
+        let later =
+            &self.operations[self.operations.partition_point(|op| op.outcome.lsn() < commit)..];
+        let runs = later.chunk_by(|a, b| a.xid == b.xid);
+        runs.take_while(|run| run[0].outcome.lsn() == commit)
+            .find(|run| run[0].xid == xid)
+            .unwrap_or_default()
     }
 
     /// The rows that are visible at the end of the WAL scanned, unless some of them are unknown.

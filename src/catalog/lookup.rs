@@ -20,7 +20,12 @@ fn key(version: &Version) -> Option<(Oid, RowKey)> {
 
 impl Lookup {
     pub(super) fn new(versions: &[Version]) -> Self {
-        let known = || (0..).map(VersionId).zip(versions).filter(|(_, v)| v.row().is_some());
+        let known = || {
+            (0..)
+                .map(VersionId)
+                .zip(versions)
+                .filter(|(_, v)| v.row().is_some() && !v.life().is_replaced)
+        };
         let mut by_key: Vec<_> = known().map(|(id, _)| id).collect();
         by_key.sort_by_cached_key(|id| key(&versions[id.0 as usize]));
         for row in

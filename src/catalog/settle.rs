@@ -191,8 +191,12 @@ fn merge_copies(versions: &mut [Version]) {
             whole.watched.start = whole.watched.start.min(life.watched.start);
             whole.watched.end = whole.watched.end.max(life.watched.end);
         }
+        let age =
+            |&&index: &&usize| (versions[index].life().watched.start, versions[index].file.number);
+        let newest = copies.iter().max_by_key(age).copied();
         for &index in copies {
             let life = versions[index].life_mut();
+            life.is_replaced = Some(index) != newest;
             (life.born, life.ended, life.watched) =
                 (whole.born, whole.ended, whole.watched.clone());
         }

@@ -66,6 +66,8 @@ pub(crate) struct Life {
     pub(super) is_from_later: bool,
     /// A recorded transaction refers to it.
     pub(super) is_pinned: bool,
+    /// A newer copy stands for it.
+    pub(super) is_replaced: bool,
 }
 
 static UNTOUCHED: Life = Life {
@@ -77,6 +79,7 @@ static UNTOUCHED: Life = Life {
     watched: Lsn::MIN..Lsn::MAX,
     is_from_later: false,
     is_pinned: false,
+    is_replaced: false,
 };
 
 impl Version {
@@ -97,6 +100,17 @@ impl Version {
 
     pub(crate) fn is_unknown(&self) -> bool {
         matches!(self.content, Content::Unknown(_))
+    }
+
+    /// Whether the range wrote, ended or removed it.
+    pub(crate) fn is_touched(&self) -> bool {
+        self.life.is_some()
+    }
+
+    /// Whether it appeared or was superseded from `lsn` on.
+    pub(crate) fn changed_since(&self, lsn: Lsn) -> bool {
+        let life = self.life();
+        life.born.commit >= lsn || (life.ended.commit >= lsn && life.ended.xid.is_valid())
     }
 
     pub(crate) fn life(&self) -> &Life {

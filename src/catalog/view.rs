@@ -99,10 +99,24 @@ impl History {
         versions.filter_map(|version| Some((version, T::of(version.row()?)?)))
     }
 
+    /// The same, in one database.
+    pub(crate) fn every_in<T: RowType>(
+        &self,
+        database: Oid,
+    ) -> impl Iterator<Item = (&Version, &T)> {
+        let ids = self.lookup.owned_by(&self.versions, database, T::CATALOG, EVERY_OWNER);
+        ids.iter()
+            .map(|&id| self.version(id))
+            .filter_map(|version| Some((version, T::of(version.row()?)?)))
+    }
+
     /// Every version that the range wrote, ended or removed, those with unknown content included.
     pub(crate) fn touched(&self) -> impl Iterator<Item = &Version> {
         let is_needed = |version: &&Version| version.row().is_some() || version.is_unknown();
-        self.versions.iter().filter(|version| version.life.is_some()).filter(is_needed)
+        self.versions
+            .iter()
+            .filter(|version| version.is_touched() && !version.life().is_replaced)
+            .filter(is_needed)
     }
 
     fn owned_by(&self, database: Oid, catalog: Catalog, owner: Oid) -> &[VersionId] {

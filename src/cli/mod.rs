@@ -7,6 +7,7 @@ mod changes;
 mod console;
 mod ddl;
 mod dump;
+mod find_restart;
 mod generate;
 mod output;
 mod slot;
@@ -70,6 +71,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    FindRestart(find_restart::FindRestart),
     Slot(slot::Slot),
     Ddl(ddl::Ddl),
     Xacts(xacts::Xacts),
@@ -84,6 +86,7 @@ enum Command {
 impl Command {
     fn run(self, console: &Console) -> Result<Status, Error> {
         match self {
+            Self::FindRestart(command) => command.run(console),
             Self::Slot(command) => command.run(console),
             Self::Ddl(command) => command.run(console),
             Self::Xacts(command) => command.run(console),

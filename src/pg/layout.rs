@@ -18,6 +18,8 @@ pub(crate) struct Layout {
     pub(crate) stats_item_len: usize,
     /// Whether checkpoints and end-of-recovery records state `wal_level`.
     pub(crate) checkpoint_has_wal_level: bool,
+    /// Whether decoding opens every index of a table, and fails on a missing CHECK constraint.
+    pub(crate) has_strict_relcache: bool,
     /// Whether CREATE DATABASE has a WAL_LOG strategy, which renumbered the Database records.
     pub(crate) has_database_strategies: bool,
     pub(crate) inplace_has_invalidations: bool,
@@ -90,6 +92,7 @@ const V13: Layout = Layout {
     prune_format: PruneFormat::Clean,
     stats_item_len: 0,
     checkpoint_has_wal_level: false,
+    has_strict_relcache: true,
     has_database_strategies: false,
     inplace_has_invalidations: false,
     escapes_high_chars: false,
@@ -108,6 +111,7 @@ const V13: Layout = Layout {
 
 const V14: Layout = Layout {
     major: 14,
+    has_strict_relcache: false,
     page_magic: 0xD10D,
     prune_format: PruneFormat::PruneAndVacuum,
     catalog_version: 202107181,

@@ -13,6 +13,8 @@ use crate::source::Identity;
 
 const SHORT_LEN: usize = 24;
 const LONG_LEN: usize = 40;
+/// The most that can lie between the end of one record and the start of the next.
+pub(crate) const LONGEST_PAGE_HEADER: u64 = LONG_LEN as u64;
 
 const CONTINUATION: u16 = 0x01;
 const LONG_HEADER: u16 = 0x02;

@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, Range};
 use super::fault::Error;
 use super::pages::PAGE;
 use super::record::Record;
-use super::scan::{ScanOptions, Step, extent, scan};
+use super::scan::{CheckOnly, ScanOptions, Step, extent, scan};
 use super::worker::Reducer;
 use crate::pg::{Lsn, Malformed, Timestamp};
 use crate::source::Wal;
@@ -31,6 +31,30 @@ pub(crate) fn seek(wal: &Wal, time: Timestamp, clock: Clock) -> Result<Lsn, Erro
         }
     }
     Ok(Lsn(low.0.saturating_sub(RESOLUTION)).max(start))
+}
+
+/// Where the next step of a backward search should start, when it began at `from` and has got to
+/// `reached`. Steps are whole segments, and grow with the distance so as to keep every worker busy.
+pub(crate) fn step_back(wal: &Wal, from: Lsn, reached: Lsn) -> Lsn {
+    let step = (from.bytes_since(reached) / 4).max(1);
+    Lsn(reached.0.saturating_sub(step))
+        .round_down(wal.identity().segment_size)
+        .max(extent(wal).start)
+}
+
+/// Where the WAL ends, found from its last segments.
+pub(crate) fn last_record_end(wal: &Wal, options: &ScanOptions) -> Result<Option<Lsn>, Error> {
+    let whole = extent(wal);
+    let mut reached = whole.end;
+    while reached > whole.start {
+        let start = step_back(wal, whole.end, reached);
+        let end = scan(wal, start..reached, options, &CheckOnly, |_| ControlFlow::Continue(()))?;
+        if end.last_record.is_some() {
+            return Ok(Some(end.lsn));
+        }
+        reached = start;
+    }
+    Ok(None)
 }
 
 fn first_time(

@@ -182,11 +182,7 @@ impl<'a> Backward<'a> {
             self.blocked = Some(if is_start { Blocked::StartOfWal } else { Blocked::SegmentLimit });
             return Ok(());
         }
-        // Steps grow with the distance, so that a long search keeps every worker busy.
-        let step = (self.from.bytes_since(self.reached) / 4).max(1);
-        let start = Lsn(self.reached.0.saturating_sub(step))
-            .round_down(self.wal.identity().segment_size)
-            .max(wal_start.max(self.limit));
+        let start = wal::step_back(self.wal, self.from, self.reached).max(self.limit);
         let (mut found, mut last_break) = (Vec::new(), None);
         wal::scan(self.wal, start..self.reached, &self.options, &FindLandmarks, |step| {
             match step {

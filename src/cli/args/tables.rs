@@ -45,6 +45,12 @@ impl CatalogArgs {
         })
     }
 
+    /// The flag that was given, and its value.
+    pub(in crate::cli) fn as_option(&self) -> Option<(&'static str, &Path)> {
+        let pgdata = self.pgdata.as_deref().map(|path| ("--pgdata", path));
+        pgdata.or(self.catalog.as_deref().map(|path| ("--catalog", path)))
+    }
+
     pub(in crate::cli) fn is_given(&self) -> bool {
         self.pgdata.is_some() || self.catalog.is_some()
     }

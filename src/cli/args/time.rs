@@ -41,6 +41,11 @@ impl TimeArg {
         self.time
     }
 
+    /// How a time with no zone was understood.
+    pub(in crate::cli) fn note(&self) -> Option<&str> {
+        self.note.as_deref()
+    }
+
     fn parse(text: &str, local: &TimeZone) -> Result<Self, String> {
         let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
         let (civil, zone) = split(&text).ok_or(

@@ -1,0 +1,159 @@
+//! Catalog changes that cannot be ruled out, because a row or a changed relation is not known.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::needs::{self, Needs};
+use super::wording;
+use crate::catalog::row::{Index, Row};
+use crate::catalog::{Catalog, History, Stamp, Version};
+use crate::pg::{Lsn, Oid};
+use crate::rewind::activity::{Delivery, Subject};
+use crate::rewind::evidence::Evidence;
+use crate::rewind::finding::{Code, Finding, Severity};
+use crate::rewind::rules::operations::NEEDS_CATALOG;
+
+/// Some deliveries of one database, in the order of their first changes, with running maxima.
+#[derive(Default)]
+struct Extents(Vec<Extent>);
+
+#[derive(Clone, Copy)]
+struct Extent {
+    first: Lsn,
+    latest_change: Lsn,
+    delivered_until: Lsn,
+}
+
+impl Extents {
+    fn add(&mut self, Delivery { usage, .. }: &Delivery) {
+        let before = self.0.last();
+        self.0.push(Extent {
+            first: usage.first,
+            latest_change: before.map_or(usage.last, |extent| extent.latest_change.max(usage.last)),
+            delivered_until: before
+                .map_or(Lsn::MIN, |extent| extent.delivered_until)
+                .max(usage.delivered_until),
+        });
+    }
+
+    /// If a change lies between the two LSNs, the earliest target that delivers none before `end`.
+    fn meeting(&self, start: Lsn, end: Lsn) -> Option<Lsn> {
+        let earlier = self.0[..self.0.partition_point(|extent| extent.first <= end)].last()?;
+        (earlier.latest_change > start).then_some(earlier.delivered_until)
+    }
+}
+
+/// The deliveries, by how little is known of what they need.
+#[derive(Default)]
+pub(super) struct Blind {
+    all: BTreeMap<Oid, Extents>,
+    incomplete: BTreeMap<Oid, Extents>,
+    naming: BTreeMap<Oid, Extents>,
+    /// The transactions that changed both the catalog and rows of an unknown relation.
+    writers: BTreeSet<u32>,
+}
+
+impl Blind {
+    pub(super) fn add(&mut self, delivery: &Delivery, needs: &Needs<'_>) {
+        let is_relation = !matches!(delivery.subject, Subject::Message(_));
+        let groups = [
+            (&mut self.all, is_relation),
+            (&mut self.incomplete, needs.is_incomplete),
+            (&mut self.naming, needs.names_objects),
+        ];
+        for (group, _) in groups.into_iter().filter(|(_, belongs)| *belongs) {
+            group.entry(delivery.subject.database()).or_default().add(delivery);
+        }
+        self.writers.extend(delivery.writer.filter(|_| needs.is_incomplete).map(|xid| xid.0));
+    }
+}
+
+pub(super) fn check(evidence: &Evidence<'_>, blind: &Blind) -> Vec<Finding> {
+    let history = &evidence.history;
+    let indexes: BTreeSet<(Oid, Oid)> =
+        history.every::<Index>().map(|(v, index)| (v.file.database, index.oid)).collect();
+    let mut findings = BTreeMap::new();
+    for version in history.touched().filter(|version| version.changed_since(evidence.window_start))
+    {
+        let database = version.file.database;
+        let Some((cause, start, end)) = suspect_period(history, version, blind) else { continue };
+        let meets = |group: &BTreeMap<Oid, Extents>| group.get(&database)?.meeting(start, end);
+        let (until, doubt) = match version.row() {
+            None => (meets(&blind.all), "the WAL does not show the row"),
+            Some(Row::Class(class))
+                if class.is_index() && !indexes.contains(&(database, class.oid)) =>
+            {
+                (meets(&blind.all), "the WAL does not show whose index it is")
+            }
+            Some(row) => match meets(&blind.incomplete).filter(|_| needs::is_ever_read(row)) {
+                Some(until) => {
+                    (Some(until), "some changes are to a relation whose columns are not known")
+                }
+                None if has_name(row) => (
+                    meets(&blind.naming),
+                    "a changed table has a column that prints objects' names",
+                ),
+                None => continue,
+            },
+        };
+        let Some(until) = until else { continue };
+        findings.entry((cause.commit, cause.xid.0)).or_insert_with(|| {
+            let change = wording::change(evidence, version, cause);
+            let message = format!(
+                "{}; earlier changes may need the old catalog row, and {doubt}",
+                change.message
+            );
+            let finding = Finding {
+                code: Code::UnresolvedRelation,
+                severity: Severity::Doubt,
+                message,
+                ..change
+            };
+            let hint =
+                if history.is_complete() { "rewind to a target after it" } else { NEEDS_CATALOG };
+            finding.hint(hint).cleared_from((until != Lsn::MAX).then_some(until))
+        });
+    }
+    findings.into_values().collect()
+}
+
+/// Who put the version at risk, and the LSNs between which a change would be affected.
+fn suspect_period(
+    history: &History,
+    version: &Version,
+    blind: &Blind,
+) -> Option<(Stamp, Lsn, Lsn)> {
+    let life = version.life();
+    if life.ended.commit != Lsn::MAX {
+        let is_own = life.born.xid.is_valid() && blind.writers.contains(&life.born.xid.0);
+        let start = life.born.effective(is_own.then_some(life.born.xid));
+        return (start < life.ended.commit).then_some((life.ended, start, life.ended.commit));
+    }
+    // A new key or membership changes what is sent for a relation, once the row is frozen. It
+    // concerns only changes from when both the relation and the publication already existed.
+    let created = |catalog, oid| {
+        let first = history.versions_of(version.file.database, catalog, oid).next();
+        first.map_or(Lsn::MIN, |first| first.life().born.commit)
+    };
+    let start = match version.row()? {
+        Row::PublishedTable(row) => created(Catalog::Publication, row.publication)
+            .max(created(Catalog::Class, row.relation)),
+        Row::PublishedSchema(row) => created(Catalog::Publication, row.publication),
+        Row::Index(row) if row.is_primary || row.is_replica_identity => {
+            created(Catalog::Class, row.relation)
+        }
+        _ => return None,
+    };
+    (start < life.born.commit && life.born.commit != Lsn::MAX).then_some((
+        life.born,
+        start,
+        life.born.commit,
+    ))
+}
+
+fn has_name(row: &Row) -> bool {
+    match row {
+        Row::Class(class) => !class.is_temporary(),
+        Row::Type(_) | Row::Function(_) | Row::Namespace(_) => true,
+        _ => false,
+    }
+}

@@ -1,0 +1,54 @@
+//! The rules, each a function from the evidence to findings. `docs/verdict.md` lists them.
+
+mod catalog;
+mod continuity;
+mod operations;
+mod publication;
+mod restart_point;
+mod timeline;
+mod wal_level;
+
+pub(super) use catalog::builder_misses_a_catalog_change;
+
+use super::Error;
+use super::evidence::Evidence;
+use super::finding::{Code, Finding, Severity};
+
+/// Whose rules decide.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Rules {
+    /// What stock PostgreSQL needs in order to decode old WAL.
+    #[default]
+    Stock,
+    /// The published rules of Pangolin's `psql_logical_slot_rewind`, which decodes with a newer
+    /// catalog snapshot. Findings about old catalog rows are only warnings.
+    Pangolin,
+}
+
+/// Every finding, the gravest first.
+pub(super) fn apply(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
+    let mut findings = restart_point::check(evidence);
+    findings.extend(continuity::check(evidence)?);
+    findings.extend(wal_level::check(evidence));
+    findings.extend(operations::check(evidence));
+    findings.extend(publication::check(evidence));
+    findings.extend(timeline::check(evidence)?);
+    let mut about_catalog = catalog::check(evidence)?;
+    for finding in &mut about_catalog {
+        if evidence.request.rules == Rules::Pangolin {
+            finding.severity = Severity::Warning;
+        } else if evidence.selection.is_database_unresolved() {
+            finding.severity = finding.severity.max(Severity::Doubt);
+        }
+    }
+    findings.append(&mut about_catalog);
+    findings.sort_by(|a, b| {
+        fn order(finding: &Finding) -> (Severity, Code, Option<crate::pg::Lsn>, &str) {
+            (finding.severity, finding.code, finding.lsn, &finding.message)
+        }
+        order(a).cmp(&order(b))
+    });
+    Ok(findings)
+}

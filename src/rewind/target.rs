@@ -1,0 +1,173 @@
+//! From what the user asked for to an LSN, and what lies just after that LSN.
+
+use std::ops::ControlFlow;
+
+use super::Error;
+use crate::pg::{Lsn, Malformed, Timestamp, Xid};
+use crate::rmgr::message::Message;
+use crate::rmgr::xact::{self, Xact};
+use crate::rmgr::xlog::Xlog;
+use crate::source::Wal;
+use crate::wal::{self, Record, Reducer, RmgrId, ScanOptions, Step};
+use crate::xact::{Landmark, Running};
+
+/// The point from which a slot is to deliver commits again.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Target {
+    Lsn(Lsn),
+    /// The first commit at or after this time.
+    Time(Timestamp),
+    /// The commit of this transaction or subtransaction.
+    Xid(Xid),
+}
+
+/// Keeps what a function picks out of the records.
+struct Pick<F>(F);
+
+impl<T: Send, F: Fn(&Record<'_>) -> Result<Option<T>, Malformed> + Sync> Reducer for Pick<F> {
+    type Batch = Vec<T>;
+
+    fn begin(&self) -> Vec<T> {
+        Vec::new()
+    }
+
+    fn visit(&self, picked: &mut Vec<T>, record: &Record<'_>) -> Result<(), Malformed> {
+        picked.extend(self.0(record)?);
+        Ok(())
+    }
+}
+
+/// A search that usually ends within a few pages, and so reads little ahead.
+fn nearby(options: &ScanOptions) -> ScanOptions {
+    ScanOptions { batch_len: 64 << 10, progress: None, ..options.clone() }
+}
+
+impl Target {
+    pub(super) fn resolve(self, wal: &Wal, options: &ScanOptions) -> Result<Lsn, Error> {
+        match self {
+            Self::Lsn(lsn) => Ok(lsn),
+            Self::Time(time) => first_commit_since(wal, time, options),
+            Self::Xid(xid) => commit_of(wal, xid, options),
+        }
+    }
+}
+
+fn first_commit_since(wal: &Wal, time: Timestamp, options: &ScanOptions) -> Result<Lsn, Error> {
+    let times = Pick(|record: &Record<'_>| {
+        Ok(match record.rmgr() {
+            RmgrId::XACT => match Xact::parse(record)? {
+                Xact::Commit(commit) => Some((record.lsn(), commit.time, true)),
+                _ => None,
+            },
+            RmgrId::XLOG => match Xlog::parse(record)? {
+                Xlog::Checkpoint(checkpoint) => Some((record.lsn(), checkpoint.time, false)),
+                _ => None,
+            },
+            _ => None,
+        })
+    });
+    let start = wal::seek(wal, time, xact::completion_time)?;
+    // Where WAL is missing and no earlier time has been seen since, the first commit may be in it.
+    let mut unseen = (start == wal::extent(wal).start).then_some(Lsn(start.0.saturating_sub(1)));
+    let (mut found, mut latest) = (None, None);
+    wal::scan(wal, start..Lsn::MAX, &nearby(options), &times, |step| {
+        match step {
+            Step::Break(broken) => drop(unseen.get_or_insert(broken.start)),
+            Step::Batch(times) => {
+                for (lsn, written, is_commit) in times {
+                    if is_commit && written >= time {
+                        found = Some(unseen.unwrap_or(lsn));
+                        return ControlFlow::Break(());
+                    } else if written < time {
+                        (unseen, latest) = (None, latest.max(Some(written)));
+                    }
+                }
+            }
+        }
+        ControlFlow::Continue(())
+    })?;
+    found.ok_or(Error::NoCommitSince { time, latest })
+}
+
+/// Searches from the end backwards, so an id that has wrapped around means its latest use.
+fn commit_of(wal: &Wal, xid: Xid, options: &ScanOptions) -> Result<Lsn, Error> {
+    let ending = Pick(|record: &Record<'_>| {
+        if record.rmgr() != RmgrId::XACT {
+            return Ok(None);
+        }
+        let (ending, is_commit) = match Xact::parse(record)? {
+            Xact::Commit(commit) => (commit, true),
+            Xact::Abort(abort) => (abort, false),
+            _ => return Ok(None),
+        };
+        let is_wanted = ending.xid == xid || ending.subxids.iter().any(|subxid| subxid == xid);
+        Ok(is_wanted.then_some((record.lsn(), is_commit)))
+    });
+    let whole = wal::extent(wal);
+    let mut end = whole.end;
+    while end > whole.start {
+        let start = wal::step_back(wal, whole.end, end);
+        let mut last = None;
+        wal::scan(wal, start..end, options, &ending, |step| {
+            if let Step::Batch(mut endings) = step {
+                last = endings.pop().or(last);
+            }
+            ControlFlow::Continue(())
+        })?;
+        match last {
+            Some((lsn, true)) => return Ok(lsn),
+            Some((lsn, false)) => return Err(Error::RolledBack { xid, lsn }),
+            None => end = start,
+        }
+    }
+    Err(Error::NoSuchCommit(xid))
+}
+
+/// The WAL from the target up to the first thing that a slot must deliver.
+#[derive(Default)]
+pub(super) struct Approach {
+    /// The running-xacts records in it, at which the builder may still become consistent in time.
+    pub(super) running: Vec<Running>,
+    /// The time of the commit that ends it.
+    pub(super) time: Option<Timestamp>,
+}
+
+impl Approach {
+    pub(super) fn read(wal: &Wal, target: Lsn, options: &ScanOptions) -> Result<Self, wal::Error> {
+        enum Seen {
+            Running(Running),
+            Delivery(Option<Timestamp>),
+        }
+        let seen = Pick(|record: &Record<'_>| {
+            Ok(match record.rmgr() {
+                RmgrId::XACT => match Xact::parse(record)? {
+                    Xact::Commit(commit) => Some(Seen::Delivery(Some(commit.time))),
+                    Xact::Prepare(prepare) => Some(Seen::Delivery(Some(prepare.time))),
+                    _ => None,
+                },
+                RmgrId::MESSAGE => {
+                    (!Message::parse(record)?.transactional).then_some(Seen::Delivery(None))
+                }
+                _ => Landmark::of(record)?.and_then(|mark| mark.running()).map(Seen::Running),
+            })
+        });
+        let mut approach = Self::default();
+        wal::scan(wal, target..Lsn::MAX, &nearby(options), &seen, |step| {
+            let Step::Batch(seen) = step else { return ControlFlow::Break(()) };
+            for seen in seen {
+                match seen {
+                    Seen::Running(running) if running.lsn > target => {
+                        approach.running.push(running)
+                    }
+                    Seen::Running(_) => {}
+                    Seen::Delivery(time) => {
+                        approach.time = time;
+                        return ControlFlow::Break(());
+                    }
+                }
+            }
+            ControlFlow::Continue(())
+        })?;
+        Ok(approach)
+    }
+}
