@@ -142,6 +142,15 @@ impl<T: Merge> Tracker<T> {
         add(&mut self.open, xid, part);
     }
 
+    /// Takes out the work of the subtransactions whose parent is known, as (top-level xid, subxid,
+    /// work), each transaction's in the order of their xids.
+    pub(crate) fn take_subtransactions(&mut self) -> Vec<(Xid, Xid, Open<T>)> {
+        let known = self.open.extract_if(|xid, _| self.top_of.contains_key(xid));
+        let mut parts: Vec<_> = known.map(|(xid, part)| (self.top_of[&xid], xid, part)).collect();
+        parts.sort_unstable_by_key(|(top, subxid, _)| (top.0, subxid.0.wrapping_sub(top.0)));
+        parts
+    }
+
     /// Takes over what a later batch left open.
     pub(crate) fn absorb(&mut self, later: Self) {
         self.top_of.extend(later.top_of);

@@ -8,4 +8,5 @@ pub mod support;
 mod archives;
 mod catalog_file;
 mod changes;
+mod forensics;
 mod harness;

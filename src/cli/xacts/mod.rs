@@ -24,7 +24,7 @@ use line::Line;
 const DEFAULT_LARGEST: usize = 20;
 
 /// Every transaction of a batch waits in memory, which for tiny ones is more than their WAL.
-const BATCH_LEN: u64 = 1 << 20;
+const BATCH_LEN: u64 = 512 << 10;
 
 const EXAMPLES: &str = "\
 Examples:

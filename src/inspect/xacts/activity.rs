@@ -40,11 +40,18 @@ impl Activity {
     fn add_rows(&mut self, file: FileNode, rows: Rows) {
         match self.rows.binary_search_by_key(&file, |(file, _)| *file) {
             Ok(index) => self.rows[index].1 += rows,
-            Err(index) => {
-                // Most subtransactions touch one table, and there may be millions of them.
-                self.rows.reserve_exact(self.rows.is_empty().into());
-                self.rows.insert(index, (file, rows));
-            }
+            Err(index) => self.rows.insert(index, (file, rows)),
+        }
+    }
+
+    pub(super) fn take_back(&mut self, file: FileNode, rows: Rows) {
+        let Ok(index) = self.rows.binary_search_by_key(&file, |(file, _)| *file) else { return };
+        let left = &mut self.rows[index].1;
+        left.inserted = left.inserted.saturating_sub(rows.inserted);
+        left.updated = left.updated.saturating_sub(rows.updated);
+        left.deleted = left.deleted.saturating_sub(rows.deleted);
+        if *left == NONE {
+            self.rows.remove(index);
         }
     }
 }
@@ -122,7 +129,8 @@ impl Reducer for Collector {
             },
             _ => batch.note_landmark(record)?,
         }
-        if record.xid().is_valid() {
+        // Nothing ends the bootstrap transaction of initdb.
+        if record.xid().is_normal() {
             let activity = self.count(batch, record.xid(), record);
             if let Some((file, rows)) = changed {
                 activity.add_rows(file, rows);

@@ -1,6 +1,7 @@
 //! Listing transactions, each as it ends. Only the open ones take up memory.
 
 mod activity;
+mod savepoints;
 
 use std::collections::VecDeque;
 
@@ -11,6 +12,7 @@ pub(crate) use activity::{Activity, Batch, Collector, Rows, Sought};
 use crate::pg::{Lsn, Oid, Timestamp, Xid};
 use crate::xact::{Landmark, Merge, Open, Tracker};
 use activity::Event;
+use savepoints::Savepoints;
 
 /// A running-xacts record may list a transaction whose commit has already been logged, as one that
 /// waits for a standby. This many endings are remembered to see through that.
@@ -80,6 +82,7 @@ impl Transaction {
 #[derive(Default)]
 pub(crate) struct Ledger {
     tracker: Tracker<Activity>,
+    savepoints: Savepoints,
     /// A transaction with this xid or a later one began in the unbroken WAL read last.
     whole_from: Option<Xid>,
     last_break: Lsn,
@@ -98,15 +101,16 @@ impl Ledger {
                     ended.extend(self.end(xid, top, &subxids, ending, part));
                 }
                 Event::Landmark { lsn, landmark, running, open } => {
-                    self.tracker.absorb(open);
+                    self.absorb(open);
                     let dead = self.pass(landmark, running);
+                    dead.iter().for_each(|(xid, _)| self.savepoints.forget(*xid));
                     let crashed = |(xid, open)| self.unended(xid, Some(open), Outcome::Crashed);
                     let over = |crashed| Transaction { over_at: Some(lsn), ..crashed };
                     ended.extend(dead.into_iter().map(crashed).map(over));
                 }
             }
         }
-        self.tracker.absorb(batch.open);
+        self.absorb(batch.open);
         ended
     }
 
@@ -143,6 +147,14 @@ impl Ledger {
         .collect()
     }
 
+    fn absorb(&mut self, open: Tracker<Activity>) {
+        self.tracker.absorb(open);
+        for (top, subxid, part) in self.tracker.take_subtransactions() {
+            self.savepoints.note(top, subxid, &part.work.rows);
+            self.tracker.add(top, part);
+        }
+    }
+
     fn end(
         &mut self,
         xid: Xid,
@@ -159,9 +171,14 @@ impl Ledger {
         if let Some(top) = top {
             // A savepoint was rolled back. Its WAL was written all the same, but its rows are gone.
             whole.work.rows.clear();
+            let parent = self.tracker.work(top, whole.first);
+            self.savepoints
+                .roll_back(top, xid)
+                .for_each(|(file, rows)| parent.take_back(file, rows));
             self.tracker.add(top, whole);
             return None;
         }
+        self.savepoints.forget(xid);
         self.running.remove(&xid);
         if self.recently_ended.len() == RECENT_ENDINGS {
             self.recently_ended.pop_front();
