@@ -4,6 +4,7 @@ mod activity;
 mod evidence;
 mod finding;
 mod judge;
+pub(crate) mod new_slot;
 pub(crate) mod plan;
 mod report;
 mod restart;

@@ -1,10 +1,12 @@
-//! Putting back into `pg_wal` the files that a rewound slot will read.
+//! Putting back into `pg_wal` the files that a rewound slot will read, and then the slot.
 
 use std::fmt::Write;
 use std::ops::ControlFlow;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use crate::cluster::{DataDirectory, WriteError, Writer};
+use serde::{Serialize, Serializer};
+
+use crate::cluster::{DataDirectory, Slot, WriteError, Writer};
 use crate::pg::Lsn;
 use crate::source::{self, Archive, ReadError, Segment, SegmentName, SourceOptions, Wal};
 use crate::wal::{self, CheckOnly, ScanOptions, Step};
@@ -43,10 +45,16 @@ enum Contents<'a> {
 }
 
 /// A file that a restoration creates.
+#[derive(Serialize)]
 pub(crate) struct Addition {
+    #[serde(serialize_with = "lossy")]
     pub(crate) path: PathBuf,
     /// The file that it is unpacked from, if any.
     pub(crate) source: Option<String>,
+}
+
+fn lossy<S: Serializer>(path: &Path, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(&path.display())
 }
 
 impl<'a> Restoration<'a> {
@@ -81,7 +89,12 @@ impl<'a> Restoration<'a> {
         Ok(Self { directory, restart, files })
     }
 
-    pub(crate) fn additions(&self) -> Result<Vec<Addition>, Error> {
+    pub(crate) fn segment_count(&self) -> usize {
+        self.files.iter().filter(|(_, contents)| matches!(contents, Contents::Segment(_))).count()
+    }
+
+    /// Every file that [`Self::carry_out`] leaves, in the order of writing.
+    pub(crate) fn additions(&self, slot: &Slot) -> Result<Vec<Addition>, Error> {
         let mut additions = Vec::new();
         for (name, contents) in &self.files {
             let marker = self.directory.archived_marker(name)?;
@@ -92,16 +105,18 @@ impl<'a> Restoration<'a> {
             };
             additions.push(Addition { path: self.directory.wal_path().join(name), source });
         }
+        additions.push(Addition { path: self.directory.slot_state_path(&slot.name), source: None });
         Ok(additions)
     }
 
-    /// Writes the files, and then reads `pg_wal` alone, as the server will.
+    /// Writes the files, reads `pg_wal` alone as the server will, and then adds the slot.
     pub(crate) fn carry_out(
         &self,
-        writer: &mut Writer<'_>,
+        slot: &Slot,
         options: &ScanOptions,
         is_interrupted: &dyn Fn() -> bool,
     ) -> Result<(), Error> {
+        let mut writer = Writer::lock(self.directory)?;
         let size = self.directory.control().segment_size;
         for (done, (name, contents)) in (1..).zip(&self.files) {
             writer.add_wal_file(name, |write| match contents {
@@ -115,7 +130,8 @@ impl<'a> Restoration<'a> {
                 progress(done * size, self.files.len() as u64 * size);
             }
         }
-        self.verify(options, is_interrupted)
+        self.verify(options, is_interrupted)?;
+        Ok(writer.add_slot(slot)?)
     }
 
     fn verify(

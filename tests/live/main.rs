@@ -10,3 +10,4 @@ mod catalog_file;
 mod changes;
 mod forensics;
 mod harness;
+mod slot;

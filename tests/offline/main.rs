@@ -11,6 +11,7 @@ mod decoders;
 mod dump;
 mod fixtures;
 mod names;
+mod slot_create;
 mod slot_list;
 mod sources;
 mod stats;

@@ -1,6 +1,8 @@
 //! `walscan slot`: the replication slots of a data directory.
 
+mod create;
 mod list;
+mod receipt;
 
 use clap::{Args, Subcommand};
 
@@ -16,12 +18,14 @@ pub(super) struct Slot {
 #[derive(Subcommand)]
 enum Action {
     List(list::List),
+    Create(create::Create),
 }
 
 impl Slot {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         match self.action {
             Action::List(command) => command.run(console),
+            Action::Create(command) => command.run(console),
         }
     }
 }
