@@ -35,6 +35,8 @@ pub(crate) struct Layout {
     /// How many entries a relation map has room for.
     pub(crate) relation_map_capacity: usize,
     pub(crate) slot_file: SlotFormat,
+    /// Whether decoding may look up the transaction that it is reading in `pg_xact`.
+    pub(crate) decoding_reads_commit_log: bool,
 }
 
 /// The bits of `bimg_info` that moved in 15. A method that a major lacks is 0.
@@ -101,6 +103,7 @@ const V13: Layout = Layout {
     catalog_version: 202007201,
     control_file: ControlFormat { version: 1300, crc_offset: 288 },
     relation_map_capacity: 62,
+    decoding_reads_commit_log: false,
     slot_file: SlotFormat {
         version: 2,
         invalidations: SlotInvalidations::Position,
@@ -115,6 +118,7 @@ const V14: Layout = Layout {
     page_magic: 0xD10D,
     prune_format: PruneFormat::PruneAndVacuum,
     catalog_version: 202107181,
+    decoding_reads_commit_log: true,
     slot_file: SlotFormat { has_two_phase: true, ..V13.slot_file },
     ..V13
 };

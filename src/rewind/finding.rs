@@ -46,6 +46,7 @@ pub(crate) enum Code {
     PublicationMissing,
     CatalogRemoved,
     CatalogExposed,
+    CommitLogTruncated,
     TimelineDiverged,
 }
 
@@ -64,6 +65,7 @@ impl Code {
             Self::PublicationMissing => "publication-missing",
             Self::CatalogRemoved => "catalog-removed",
             Self::CatalogExposed => "catalog-exposed",
+            Self::CommitLogTruncated => "commit-log-truncated",
             Self::TimelineDiverged => "timeline-diverged",
         }
     }

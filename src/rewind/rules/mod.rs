@@ -1,6 +1,7 @@
 //! The rules, each a function from the evidence to findings. `docs/verdict.md` lists them.
 
 mod catalog;
+mod commit_log;
 mod continuity;
 mod operations;
 mod publication;
@@ -32,6 +33,7 @@ pub(super) fn apply(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
     let mut findings = restart_point::check(evidence);
     findings.extend(continuity::check(evidence)?);
     findings.extend(wal_level::check(evidence));
+    findings.extend(commit_log::check(evidence));
     findings.extend(operations::check(evidence));
     findings.extend(publication::check(evidence));
     findings.extend(timeline::check(evidence)?);

@@ -4,7 +4,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 
 use super::{Incident, inserted_ids, peek};
-use crate::support::{Server, files_in, for_each_major};
+use crate::support::{Server, files_in, for_each_major, walscan};
 
 #[test]
 fn a_subscriber_gets_its_lost_rows_back() {
@@ -122,5 +122,49 @@ fn a_promoted_standby_gets_the_old_timelines_wal_as_its_own_files() {
         }
         standby.start();
         assert_eq!(inserted_ids(&standby.column(&peek("rewound"))), [1, 2, 3, 4]);
+    });
+}
+
+#[test]
+fn a_rewind_to_before_the_commit_log_is_safe_only_where_decoding_never_reads_it() {
+    const XIDS_PER_FILE: u64 = 1 << 20;
+    for_each_major(|major| {
+        let mut server = Server::new(major, &[]);
+        let (data, next_xid) = (server.data_dir(), (XIDS_PER_FILE - 20).to_string());
+        let log = fs::File::options().write(true).open(data.join("pg_xact/0000")).unwrap();
+        log.set_len(XIDS_PER_FILE / 4).unwrap();
+        server.run("pg_resetwal", &["-x", &next_xid, data.to_str().unwrap()]);
+        server.configure("logical_decoding_work_mem = 64kB");
+        server.start();
+        server.each(&[
+            "UPDATE pg_database SET datistemplate = false",
+            "DROP DATABASE template0",
+            "DROP DATABASE template1",
+            "CREATE TABLE t (id int)",
+            "CHECKPOINT",
+        ]);
+        let target = server.lsn();
+        server.sql("INSERT INTO t SELECT generate_series(1, 2000)");
+        server.each(&["SELECT txid_current()"; 30]);
+        server.sql("VACUUM FREEZE");
+        server.stop();
+
+        let create = |force| {
+            let words =
+                format!("rewound --plugin test_decoding -d postgres --lsn {target} {force}");
+            walscan("slot create").words(&words).arg(&data).run()
+        };
+        if major == 13 {
+            create("").exits(0);
+            server.start();
+            return assert_eq!(inserted_ids(&server.column(&peek("rewound"))).len(), 2000);
+        }
+        assert!(create("").exits(3).stdout.contains("commit-log-truncated"));
+        create("--force").exits(0);
+        server.start();
+        let streamed = peek("rewound").replace("skip-empty-xacts", "stream-changes");
+        assert!(server.try_sql(&streamed).unwrap_err().0.contains("could not access status"));
+        server.sql("SET logical_decoding_work_mem = '64MB'");
+        assert_eq!(inserted_ids(&server.column(&streamed)).len(), 2000);
     });
 }
