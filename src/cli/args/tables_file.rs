@@ -12,6 +12,7 @@ const MAX_FILE_LEN: u64 = 128 << 20;
 
 const SCHEMA_HEADINGS: [&str; 4] = ["schema", "schemaname", "nspname", "table_schema"];
 const TABLE_HEADINGS: [&str; 4] = ["name", "tablename", "relname", "table_name"];
+const CSV_SEPARATORS: [char; 3] = [',', ';', '\t'];
 const COLUMN_SEPARATORS: [char; 3] = ['|', '│', '║'];
 
 pub(super) fn read(path: &Path) -> Result<Vec<ObjectName>, Error> {
@@ -31,6 +32,7 @@ fn parse(bytes: &[u8]) -> Result<Vec<ObjectName>, String> {
     if is_malformed || text.contains('\0') {
         return Err("it is not text; save it as UTF-8".to_owned());
     }
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let (heading, rows) = undecorate(&text);
     let mut tables = Vec::new();
     for (number, row) in rows {
@@ -72,32 +74,36 @@ fn row_count(line: &str) -> Option<usize> {
 
 fn is_noise(line: &str) -> bool {
     let prefixes = ["#", "--", "List of ", "Time: ", "Timing is ", "Pager ", "Null display is "];
-    line.is_empty() || row_count(line).is_some() || prefixes.iter().any(|p| line.starts_with(p))
+    line.trim_matches(CSV_SEPARATORS).is_empty()
+        || row_count(line).is_some()
+        || prefixes.iter().any(|p| line.starts_with(p))
 }
 
-/// Splits a row at separators outside quotes, or at commas if `is_csv`.
-fn cells(row: &str, is_csv: bool) -> Vec<&str> {
+/// Splits a row at separators outside quotes: that of a CSV heading, or else psql's.
+fn cells<'a>(row: &'a str, heading: Option<&str>) -> Vec<&'a str> {
+    let csv = heading.and_then(|heading| heading.chars().find(|c| CSV_SEPARATORS.contains(c)));
     let mut is_quoted = false;
     let is_separator = |character| {
         is_quoted ^= character == '"';
-        !is_quoted && if is_csv { character == ',' } else { COLUMN_SEPARATORS.contains(&character) }
+        !is_quoted && csv.map_or(COLUMN_SEPARATORS.contains(&character), |csv| character == csv)
     };
     row.trim_matches(COLUMN_SEPARATORS).split(is_separator).map(str::trim).collect()
 }
 
 /// Which columns hold the schema and the table.
 fn name_columns(heading: &str) -> Option<(usize, usize)> {
-    let headings = cells(heading, heading.contains(','));
+    let headings = cells(heading, Some(heading));
     let find = |names: [&str; 4]| {
-        headings.iter().position(|heading| names.contains(&heading.to_lowercase().as_str()))
+        headings
+            .iter()
+            .position(|heading| names.contains(&heading.trim_matches('"').to_lowercase().as_str()))
     };
     find(SCHEMA_HEADINGS).zip(find(TABLE_HEADINGS))
 }
 
 /// One column holds names as SQL writes them. Separate columns hold them as the catalog does.
 fn parse_row(row: &str, heading: Option<&str>) -> Result<Vec<ObjectName>, String> {
-    let is_csv = heading.is_some_and(|heading| heading.contains(','));
-    let cells = cells(row, is_csv);
+    let cells = cells(row, heading);
     let (schema, name) = match (heading.and_then(name_columns), cells.as_slice()) {
         (None, [names]) => return ObjectName::parse_list(names).map_err(|error| error.to_string()),
         (None, [schema, name]) => (schema, name),
@@ -130,6 +136,8 @@ mod tests {
             "   regclass\n---------------\n orders\n sales.\"Items\"\n(2 rows)\n\nTime: 1.2 ms\n",
             "regclass\norders\nsales.\"Items\"\n(2 rows)\n",
             "public|orders\nsales|Items\n",
+            "\"schema\";\"name\"\r\"public\";\"orders\"\r;\rsales;Items\r",
+            "schemaname\ttablename\npublic\torders\nsales\tItems\n",
             "schemaname,tablename\npublic,orders\nsales,Items\n",
             "   List of relations\n Schema |  Name  | Type  | Owner\n--------+--------+-------+-------\n \
              public | orders | table | me\n sales  | Items  | table | me\n(2 rows)\n",
