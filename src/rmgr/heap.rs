@@ -6,12 +6,12 @@ use crate::pg::{Fields, FileNode, Fork, Malformed, Oid, Tid, Xid};
 use crate::wal::{BlockRef, Record};
 
 pub(super) const OPCODE_MASK: u8 = 0x70;
-pub(super) const INIT_PAGE: u8 = 0x80;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Heap<'a> {
     Insert(Insert<'a>),
     Delete(Delete<'a>),
+    /// HOT or not.
     Update(Update<'a>),
     Truncate(Truncate<'a>),
     /// A speculative insert won its race.
@@ -26,9 +26,8 @@ impl<'a> Heap<'a> {
         Ok(match record.info() & OPCODE_MASK {
             0x00 => Self::Insert(Insert::parse(record)?),
             0x10 => Self::Delete(Delete::parse(record)?),
-            0x20 => Self::Update(Update::parse(record, false)?),
+            0x20 | 0x40 => Self::Update(Update::parse(record)?),
             0x30 => Self::Truncate(Truncate::parse(record)?),
-            0x40 => Self::Update(Update::parse(record, true)?),
             0x50 => Self::Confirm(Confirm::parse(record)?),
             0x60 => Self::Lock(Lock::parse(record)?),
             _ => Self::Inplace(Inplace::parse(record)?),
@@ -44,7 +43,7 @@ pub(crate) fn heap_page<'a>(record: &Record<'a>) -> Result<BlockRef<'a>, Malform
 
 /// Heap records may also name visibility-map pages, so an id alone does not make a heap page.
 #[inline]
-pub(super) fn main_fork_block<'a>(record: &Record<'a>, id: u8) -> Option<BlockRef<'a>> {
+fn main_fork_block<'a>(record: &Record<'a>, id: u8) -> Option<BlockRef<'a>> {
     record.block(id).filter(|block| block.fork() == Fork::MAIN)
 }
 
@@ -66,8 +65,6 @@ flags! {
 flags! {
     /// The flags of inserts and multi-inserts.
     InsertFlags {
-        /// The last record of one `heap_multi_insert` call.
-        is_last_in_multi = 0x02,
         is_speculative = 0x04,
         /// Logged for logical decoding: the tuple is there even beside an image.
         contains_new_tuple = 0x08,
@@ -129,8 +126,6 @@ impl<'a> OldRow<'a> {
 pub(crate) struct Insert<'a> {
     pub(crate) file: FileNode,
     pub(crate) tid: Tid,
-    /// The page was empty before.
-    pub(crate) init_page: bool,
     pub(crate) flags: InsertFlags,
     /// `None` if only the page's image has it.
     pub(crate) tuple: Option<Tuple<'a>>,
@@ -144,7 +139,6 @@ impl<'a> Insert<'a> {
         Ok(Self {
             file: page.file(),
             tid: Tid { block: page.block(), offset: main.u16()? },
-            init_page: record.info() & INIT_PAGE != 0,
             flags: InsertFlags(main.u8()?),
             tuple: data_unless_imaged(page).map(Tuple::from_wal).transpose()?,
         })
@@ -191,9 +185,6 @@ pub(crate) struct Update<'a> {
     pub(crate) file: FileNode,
     pub(crate) old_tid: Tid,
     pub(crate) new_tid: Tid,
-    pub(crate) is_hot: bool,
-    /// The new version's page was empty before.
-    pub(crate) init_page: bool,
     /// A multixact id if `old_infobits` says so. The updater itself is the record's xid.
     pub(crate) old_xmax: Xid,
     pub(crate) old_infobits: InfoBits,
@@ -262,7 +253,7 @@ impl<'a> NewRow<'a> {
 
 impl<'a> Update<'a> {
     #[inline]
-    fn parse(record: &Record<'a>, is_hot: bool) -> Result<Self, Malformed> {
+    fn parse(record: &Record<'a>) -> Result<Self, Malformed> {
         let new_page = heap_page(record)?;
         let old_page = main_fork_block(record, 1).unwrap_or(new_page);
         let mut main = Fields::new(record.main_data());
@@ -278,8 +269,6 @@ impl<'a> Update<'a> {
             file: new_page.file(),
             old_tid,
             new_tid,
-            is_hot,
-            init_page: record.info() & INIT_PAGE != 0,
             old_xmax,
             old_infobits,
             new_xmax,
@@ -339,7 +328,6 @@ impl Confirm {
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Lock {
-    pub(crate) file: FileNode,
     pub(crate) tid: Tid,
     /// A multixact id if `infobits` says so.
     pub(crate) xmax: Xid,
@@ -352,7 +340,6 @@ impl Lock {
         let page = heap_page(record)?;
         let mut main = Fields::new(record.main_data());
         Ok(Self {
-            file: page.file(),
             xmax: main.xid()?,
             tid: Tid { block: page.block(), offset: main.u16()? },
             infobits: InfoBits(main.u8()?),

@@ -1,13 +1,14 @@
 //! Heap2 records: bulk inserts, page maintenance, and bookkeeping for logical decoding.
 
 use super::List;
-use super::heap::{
-    INIT_PAGE, InsertFlags, Lock, OPCODE_MASK, data_unless_imaged, heap_page, main_fork_block,
-};
+use super::heap::{InsertFlags, Lock, OPCODE_MASK, data_unless_imaged, heap_page};
 use super::prune::Prune;
 use crate::pg::tuple::Tuple;
 use crate::pg::{BlockNumber, Fields, FileNode, Lsn, Malformed, Oid, PruneFormat, Tid, Xid};
 use crate::wal::Record;
+
+/// In `xl_info`: the page was empty before.
+const INIT_PAGE: u8 = 0x80;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Heap2<'a> {
@@ -51,8 +52,6 @@ impl<'a> Heap2<'a> {
 pub(crate) struct MultiInsert<'a> {
     pub(crate) file: FileNode,
     pub(crate) block: BlockNumber,
-    /// The page was empty before.
-    pub(crate) init_page: bool,
     pub(crate) flags: InsertFlags,
     pub(crate) count: u16,
     offsets: List<'a, u16>,
@@ -70,7 +69,7 @@ impl<'a> MultiInsert<'a> {
         let count = main.u16()?;
         let offsets = if init_page { List::EMPTY } else { List::read(&mut main, count.into())? };
         let data = data_unless_imaged(page);
-        Ok(Self { file: page.file(), block: page.block(), init_page, flags, count, offsets, data })
+        Ok(Self { file: page.file(), block: page.block(), flags, count, offsets, data })
     }
 
     /// Where the rows went, in order.
@@ -152,18 +151,14 @@ impl Rewrite {
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Visible {
-    pub(crate) file: FileNode,
-    pub(crate) block: BlockNumber,
     pub(crate) horizon: Xid,
     pub(crate) all_frozen: bool,
 }
 
 impl Visible {
     fn parse(record: &Record<'_>) -> Result<Self, Malformed> {
-        let page =
-            main_fork_block(record, 1).ok_or(Malformed("a VISIBLE record names no heap page"))?;
         let mut main = Fields::new(record.main_data());
         let (horizon, flags) = (main.xid()?, main.u8()?);
-        Ok(Self { file: page.file(), block: page.block(), horizon, all_frozen: flags & 0x02 != 0 })
+        Ok(Self { horizon, all_frozen: flags & 0x02 != 0 })
     }
 }

@@ -53,11 +53,6 @@ impl<'a, T: Entry> List<'a, T> {
     }
 
     #[inline]
-    pub(crate) fn len(&self) -> usize {
-        self.bytes.len().div_ceil(self.stride)
-    }
-
-    #[inline]
     pub(crate) fn is_empty(&self) -> bool {
         self.bytes.is_empty()
     }
@@ -117,6 +112,6 @@ mod tests {
     fn picks_one_field_of_each_struct() {
         let structs = [9, 9, 1, 0, 9, 9, 9, 9, 2, 0, 9, 9];
         let list = List::<u16>::read_field(&mut Fields::new(&structs), 2, 6, 2).unwrap();
-        assert_eq!((list.len(), list.iter().collect()), (2, vec![1, 2]));
+        assert_eq!(list.iter().collect::<Vec<_>>(), [1, 2]);
     }
 }

@@ -1,11 +1,12 @@
 //! The fields that walscan decodes, against `pg_waldump`'s descriptions of the same records.
 
 use std::collections::BTreeSet;
+use std::fs;
 
 use serde_json::{Value, json};
 use walscan::Lsn;
 
-use crate::support::{Fixture, for_each_major, walscan};
+use crate::support::{Fixture, files_in, for_each_major, walscan};
 use crate::waldump::{self, Record, number_after, word_after};
 
 /// For a type of record, a key of `detail` and the labels that `pg_waldump` has given its number.
@@ -76,6 +77,10 @@ fn check_heap(record: &Record, detail: &Value) {
         assert_eq!(flat(&detail["relations"]), numbers_in(text.rsplit("relids").next().unwrap()));
     } else {
         assert_eq!(detail["tid"], tid(0, &["off"]));
+    }
+    if record.kind == "LOCK" {
+        assert_eq!(detail["lock_only"], text.contains("LOCK_ONLY"));
+        assert_eq!(detail["multixact"], text.contains("IS_MULTI"));
     }
 }
 
@@ -190,5 +195,39 @@ fn decoded_fields_agree_with_pg_waldump() {
             }
         }
         assert!(unchecked.is_empty(), "the fixtures lack {unchecked:?}");
+    });
+}
+
+/// Changes a byte in the payload of each record that lies within a page, and mends its CRC.
+fn garble_payloads(fixture: &Fixture, random: &mut fastrand::Rng) {
+    const HEADER_LEN: usize = 24;
+    let records = waldump::records(fixture);
+    let path = &files_in(&fixture.path("wal"))[0];
+    let mut segment = fs::read(path).unwrap();
+    for record in records.iter().take_while(|record| record.kind != "SWITCH") {
+        let (start, len) = (record.lsn.0 as usize % segment.len(), record.length as usize);
+        // The headers of a block take up to 29 bytes, and that of the main data up to 5.
+        let payload = HEADER_LEN + 29 * record.blocks.len() + 5..len;
+        if start % 8192 + len <= 8192 && !payload.is_empty() {
+            let bytes = &mut segment[start..start + len];
+            bytes[random.usize(payload)] = random.u8(..);
+            let crc = crc_fast::crc32_iscsi(&[&bytes[HEADER_LEN..], &bytes[..20]].concat());
+            bytes[20..HEADER_LEN].copy_from_slice(&crc.to_le_bytes());
+        }
+    }
+    fs::write(path, segment).unwrap();
+}
+
+#[test]
+fn a_malformed_payload_with_a_sound_crc_is_shown_and_reported() {
+    for_each_major(|major| {
+        let fixture = Fixture::open(major, "framing/records").private_copy();
+        garble_payloads(&fixture, &mut fastrand::Rng::with_seed(major.into()));
+        let run = |command| walscan(command).words("--format json").arg(fixture.path("wal")).run();
+        let dump = run("dump").exits(1);
+        assert!(dump.stderr.contains("malformed"), "{dump}");
+        assert!(dump.json_lines().iter().any(|line| line["detail"]["malformed"].is_string()));
+        assert!(!run("xacts").exits(1).json_lines().is_empty());
+        assert!(!run("stats --by relation,time").json_lines().is_empty());
     });
 }

@@ -82,7 +82,11 @@ impl<const JSON: bool> Pairs<'_, JSON> {
     }
 
     fn row_lock(&mut self, lock: Lock) -> &mut Self {
-        self.add("tid", lock.tid).add("xmax", lock.xmax).add("infobits", Bits(lock.infobits.0))
+        self.add("tid", lock.tid)
+            .add("xmax", lock.xmax)
+            .add("infobits", Bits(lock.infobits.0))
+            .flag("multixact", lock.infobits.is_multixact())
+            .flag("lock_only", lock.infobits.is_lock_only())
     }
 
     fn heap2(&mut self, heap2: Heap2<'_>) -> &mut Self {
@@ -114,7 +118,9 @@ impl<const JSON: bool> Pairs<'_, JSON> {
 
     fn prune(&mut self, prune: &Prune<'_>) -> &mut Self {
         self.add("horizon", prune.horizon).flag("in_image", prune.items.is_none());
-        let Some(items) = prune.items else { return self };
+        let Some(items) = prune.items else {
+            return self.add("removes", prune.removes).add("freezes", prune.freezes);
+        };
         self.list("redirected", items.redirected.iter())
             .list("dead", items.dead.iter())
             .list("unused", items.unused.iter())

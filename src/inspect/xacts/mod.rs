@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 pub(crate) use activity::{Activity, Batch, Collector, Rows, Sought};
 
 use crate::pg::{Lsn, Oid, Timestamp, Xid};
-use crate::xact::{Landmark, Merge, Open, Tracker};
+use crate::xact::{Landmark, Open, Tracker};
 use activity::Event;
 use savepoints::Savepoints;
 
