@@ -1,5 +1,24 @@
-//! Offline PostgreSQL WAL forensics and slot-rewind planning.
+//! Offline PostgreSQL WAL forensics and logical slot rewind planning.
+//!
+//! walscan reads the WAL of PostgreSQL 13 to 18 from a data directory or an archive, with no server.
+//! The library opens WAL ([`Wal`]), iterates over its records ([`Wal::records`]) and judges a rewind
+//! ([`Rewind`]). Everything else is reached through the command line, which [`run`] embeds.
+//!
+//! ```
+//! use walscan::{Rewind, Verdict, Wal};
+//!
+//! let wal = Wal::open(["fixtures/demo/pg_wal"])?;
+//! let report = Rewind::to("8/B0814AC0".parse()?).table("public.orders").judge(&wal)?;
+//! if report.verdict() != Verdict::Safe {
+//!     for finding in report.findings() {
+//!         eprintln!("{}: {}", finding.code(), finding.message());
+//!     }
+//! }
+//! # assert_eq!(report.verdict(), Verdict::Unsafe);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod api;
 mod catalog;
 mod changes;
 mod cli;
@@ -14,6 +33,7 @@ mod testing;
 mod wal;
 mod xact;
 
+pub use api::{Error, ErrorKind, Record, Records, Rewind, Wal};
 pub use cli::run;
 pub use pg::{Lsn, ParseLsnError, Xid};
 pub use rewind::{Finding, Report, Rules, Severity, Verdict};

@@ -3,12 +3,12 @@
 use std::ops::ControlFlow;
 
 use super::Error;
-use crate::pg::{Lsn, Malformed, Timestamp, Xid};
+use crate::pg::{Lsn, Timestamp, Xid};
 use crate::rmgr::message::Message;
 use crate::rmgr::xact::{self, Xact};
 use crate::rmgr::xlog::Xlog;
 use crate::source::Wal;
-use crate::wal::{self, Record, Reducer, RmgrId, ScanOptions, Step};
+use crate::wal::{self, Pick, Record, RmgrId, ScanOptions, Step};
 use crate::xact::{Landmark, Running};
 
 /// The point from which a slot is to deliver commits again.
@@ -19,22 +19,6 @@ pub(crate) enum Target {
     Time(Timestamp),
     /// The commit of this transaction or subtransaction.
     Xid(Xid),
-}
-
-/// Keeps what a function picks out of the records.
-struct Pick<F>(F);
-
-impl<T: Send, F: Fn(&Record<'_>) -> Result<Option<T>, Malformed> + Sync> Reducer for Pick<F> {
-    type Batch = Vec<T>;
-
-    fn begin(&self) -> Vec<T> {
-        Vec::new()
-    }
-
-    fn visit(&self, picked: &mut Vec<T>, record: &Record<'_>) -> Result<(), Malformed> {
-        picked.extend(self.0(record)?);
-        Ok(())
-    }
 }
 
 /// A search that usually ends within a few pages, and so reads little ahead.

@@ -20,4 +20,4 @@ pub(crate) use page_header::LONGEST_PAGE_HEADER;
 pub(crate) use record::{BlockRef, Record, RmgrId};
 pub(crate) use scan::{CheckOnly, Progress, ScanOptions, Step, extent, scan};
 pub(crate) use seek::{last_record_end, seek, step_back};
-pub(crate) use worker::Reducer;
+pub(crate) use worker::{Pick, Reducer};

@@ -25,6 +25,25 @@ pub(crate) trait Reducer: Sync {
     fn finish(&self, _batch: &mut Self::Batch) {}
 }
 
+/// Keeps what a function picks out of the records.
+pub(crate) struct Pick<F>(pub(crate) F);
+
+impl<T: Send, F: Fn(&Record<'_>) -> Result<Option<T>, Malformed> + Sync> Reducer for Pick<F> {
+    type Batch = Vec<T>;
+
+    fn begin(&self) -> Vec<T> {
+        Vec::new()
+    }
+
+    #[inline]
+    fn visit(&self, picked: &mut Vec<T>, record: &Record<'_>) -> Result<(), Malformed> {
+        if let Some(item) = self.0(record)? {
+            picked.push(item);
+        }
+        Ok(())
+    }
+}
+
 /// What a worker sends to the ordered stage.
 pub(super) enum Piece<B> {
     Run(Run, B),

@@ -8,7 +8,7 @@ use crate::pg::{Lsn, Malformed, WalLevel, Xid};
 use crate::rmgr::standby::Standby;
 use crate::rmgr::xlog::Xlog;
 use crate::source::Wal;
-use crate::wal::{self, Break, Record, Reducer, RmgrId, ScanOptions, Step};
+use crate::wal::{self, Break, Pick, Record, RmgrId, ScanOptions, Step};
 
 /// A running-xacts record. Ids from `next` on were assigned after it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,24 +78,6 @@ impl Landmark {
     /// Whether every transaction that was open and not prepared is dead from here on.
     pub(crate) fn ends_all_sessions(&self) -> bool {
         matches!(self, Self::Checkpoint { is_shutdown: true, .. } | Self::Promotion { .. })
-    }
-}
-
-struct FindLandmarks;
-
-impl Reducer for FindLandmarks {
-    type Batch = Vec<Landmark>;
-
-    fn begin(&self) -> Self::Batch {
-        Vec::new()
-    }
-
-    #[inline]
-    fn visit(&self, found: &mut Self::Batch, record: &Record<'_>) -> Result<(), Malformed> {
-        if let Some(landmark) = Landmark::of(record)? {
-            found.push(landmark);
-        }
-        Ok(())
     }
 }
 
@@ -184,7 +166,7 @@ impl<'a> Backward<'a> {
         }
         let start = wal::step_back(self.wal, self.from, self.reached).max(self.limit);
         let (mut found, mut last_break) = (Vec::new(), None);
-        wal::scan(self.wal, start..self.reached, &self.options, &FindLandmarks, |step| {
+        wal::scan(self.wal, start..self.reached, &self.options, &Pick(Landmark::of), |step| {
             match step {
                 Step::Batch(landmarks) => found.extend(landmarks),
                 Step::Break(broken) => {

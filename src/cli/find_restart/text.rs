@@ -43,7 +43,16 @@ fn write_findings(out: &mut Output<'_>, findings: &[Finding]) -> io::Result<()> 
     if !findings.is_empty() {
         writeln!(out)?;
     }
-    let shown = &findings[..findings.len().min(MOST_FINDINGS)];
+    // What follows from an operation that is already shown would only bury the other reasons.
+    let mut shown: Vec<&Finding> = Vec::new();
+    for finding in findings {
+        let is_explained = |cause: &&Finding| cause.operation.is_some() && cause.xid == finding.xid;
+        let is_consequence =
+            finding.code().starts_with("catalog-") && shown.iter().any(is_explained);
+        if shown.len() < MOST_FINDINGS && !is_consequence {
+            shown.push(finding);
+        }
+    }
     for (index, finding) in shown.iter().enumerate() {
         let label = match finding.severity {
             Severity::Blocker => "",

@@ -2,19 +2,27 @@
 
 use std::ops::ControlFlow;
 
-use crate::catalog::Selection;
-use crate::pg::{Lsn, Malformed};
+use crate::pg::Lsn;
 use crate::rewind::Error;
 use crate::rewind::evidence::Evidence;
 use crate::rewind::finding::{Code, Finding, LostCommit, Severity};
 use crate::rmgr::xact::Xact;
-use crate::wal::{self, Record, Reducer, RmgrId, Step};
+use crate::wal::{self, Pick, Record, RmgrId, Step};
 
 /// An old primary that was left running may have millions, which are counted but not listed.
 const MOST_LISTED: usize = 1000;
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
     let request = evidence.request;
+    let selection = &evidence.selection;
+    let commits = Pick(|record: &Record<'_>| {
+        if record.rmgr() != RmgrId::XACT {
+            return Ok(None);
+        }
+        let Xact::Commit(commit) = Xact::parse(record)? else { return Ok(None) };
+        let is_ours = commit.database.is_none_or(|database| selection.has_database(database));
+        Ok(is_ours.then_some(LostCommit { lsn: record.lsn(), xid: commit.xid, time: commit.time }))
+    });
     let mut findings = Vec::new();
     for fork in request.wal.forks() {
         let Ok(parent) = request.archive.follow(Some(fork.parent)) else { continue };
@@ -22,19 +30,13 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
             continue;
         }
         let (mut listed, mut count) = (Vec::new(), 0);
-        let end = wal::scan(
-            &parent,
-            fork.lsn..Lsn::MAX,
-            request.options,
-            &Commits(&evidence.selection),
-            |step| {
-                if let Step::Batch(commits) = step {
-                    count += commits.len();
-                    listed.extend(commits.into_iter().take(MOST_LISTED - listed.len()));
-                }
-                ControlFlow::Continue(())
-            },
-        )?;
+        let end = wal::scan(&parent, fork.lsn..Lsn::MAX, request.options, &commits, |step| {
+            if let Step::Batch(commits) = step {
+                count += commits.len();
+                listed.extend(commits.into_iter().take(MOST_LISTED - listed.len()));
+            }
+            ControlFlow::Continue(())
+        })?;
         let Some(first) = listed.first().filter(|_| end.lsn >= evidence.window_start) else {
             continue;
         };
@@ -69,24 +71,4 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
         });
     }
     Ok(findings)
-}
-
-struct Commits<'a>(&'a Selection);
-
-impl Reducer for Commits<'_> {
-    type Batch = Vec<LostCommit>;
-
-    fn begin(&self) -> Self::Batch {
-        Vec::new()
-    }
-
-    fn visit(&self, commits: &mut Self::Batch, record: &Record<'_>) -> Result<(), Malformed> {
-        if record.rmgr() == RmgrId::XACT
-            && let Xact::Commit(commit) = Xact::parse(record)?
-            && commit.database.is_none_or(|database| self.0.has_database(database))
-        {
-            commits.push(LostCommit { lsn: record.lsn(), xid: commit.xid, time: commit.time });
-        }
-        Ok(())
-    }
 }
