@@ -27,7 +27,6 @@ const HEAP_XMAX_COMMITTED: u16 = 0x0400;
 const HEAP_XMAX_INVALID: u16 = 0x0800;
 const HEAP_XMAX_IS_MULTI: u16 = 0x1000;
 const HEAP_HOT_UPDATED: u16 = 0x4000;
-const HEAP_ONLY_TUPLE: u16 = 0x8000;
 
 /// A page whose header is sane.
 #[derive(Clone, Copy, Debug)]
@@ -216,11 +215,6 @@ impl<'a> PageTuple<'a> {
             && self.xmin_hint() != Hint::Aborted
     }
 
-    /// Whether indexes reach this version only through an earlier one.
-    pub(crate) fn is_heap_only(&self) -> bool {
-        self.infomask2 & HEAP_ONLY_TUPLE != 0
-    }
-
     /// `HEAP_XMAX_IS_LOCKED_ONLY`. The second form survives `pg_upgrade` from before 9.3.
     fn is_only_locked(&self) -> bool {
         let lock_bits = HEAP_XMAX_IS_MULTI | HEAP_XMAX_EXCL_LOCK | HEAP_XMAX_KEYSHR_LOCK;
@@ -276,7 +270,7 @@ mod tests {
         assert_eq!((tuple.xmin, tuple.xmin_hint()), (Xid(100), Hint::Committed));
         assert_eq!(tuple.next, Tid { block: BlockNumber(0x1_0002), offset: 3 });
         assert_eq!(tuple.body.len(), 9);
-        assert!(tuple.is_heap_only() && !tuple.is_hot_updated());
+        assert!(!tuple.is_hot_updated());
     }
 
     #[test]

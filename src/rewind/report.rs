@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::activity::{Counts, Subject};
 use super::evidence::Evidence;
 use super::finding::{Finding, Verdict};
-use super::plan::{self, Outlook, Plan};
+use super::plan::{self, Plan};
 use super::rules::Rules;
 use crate::catalog::row::Class;
 use crate::catalog::{Coverage, Moment};
@@ -148,12 +148,8 @@ impl Report {
             target: self.target_lsn,
             restart_lsn: self.restart_lsn,
             end_lsn: self.end_lsn,
-            outlook: match self.verdict {
-                Verdict::Safe => Outlook::Safe,
-                Verdict::Unknown => Outlook::Unknown,
-                Verdict::Unsafe => Outlook::Unsafe,
-            },
-            is_pangolin: self.rules == Rules::Pangolin,
+            verdict: self.verdict,
+            rules: self.rules,
             database: self.database_oid,
             database_name: self.database.as_deref(),
             tables: &tables,

@@ -18,7 +18,7 @@ pub(super) struct Slot {
 #[derive(Subcommand)]
 enum Action {
     List(list::List),
-    Create(create::Create),
+    Create(Box<create::Create>),
 }
 
 impl Slot {

@@ -43,8 +43,9 @@ pub(crate) enum WriteError {
     )]
     Standby(PathBuf),
     #[error(
-        "the server in {} was not stopped cleanly (its state is \"{state}\"); set wal_keep_size \
-         high enough to keep the WAL, start it, and stop it with `pg_ctl stop -m fast`",
+        "the server in {} was not stopped cleanly, or runs in another container (its state is \
+         \"{state}\"); raise wal_keep_size, start it if it is down, and stop it with \
+         `pg_ctl stop -m fast`",
         .path.display()
     )]
     Unclean { path: PathBuf, state: State },

@@ -2,7 +2,7 @@
 
 use super::site::Site;
 use super::step::Steps;
-use super::{Outlook, Plan, Route};
+use super::{Plan, Route, Verdict};
 use crate::cluster::Slot;
 use crate::pg::quote::literal;
 
@@ -32,12 +32,12 @@ pub(super) fn plan(site: &Site<'_>, donor: &Slot, new_slot: Option<Plan>) -> Pla
     steps.sql("Advance the copy to the target.", vec![advance]);
     site.check_and_resume(&mut steps);
 
-    let assurance = match site.request.outlook {
-        Outlook::Safe => "",
+    let assurance = match site.request.verdict {
+        Verdict::Safe => "",
         _ => ", so this works even where writing a new slot would not",
     };
     let summary = format!(
-        "copy slot {}, which has not passed the target. No restart is needed, and it has \
+        "copy slot {}, which had not passed the target when it was saved. No restart is needed, and it has \
          protected its WAL and catalog rows{assurance}.",
         donor.name
     );

@@ -19,6 +19,7 @@ use serde::Serialize;
 
 use self::site::Site;
 use self::step::Step;
+use super::{Rules, Verdict};
 use crate::cluster::{DataDirectory, SlotName};
 use crate::pg::{Lsn, Oid, quote};
 
@@ -29,8 +30,9 @@ pub(crate) struct Request<'a> {
     /// `None` if no restart point was found.
     pub(crate) restart_lsn: Option<Lsn>,
     pub(crate) end_lsn: Lsn,
-    pub(crate) outlook: Outlook,
-    pub(crate) is_pangolin: bool,
+    /// On writing a new slot. Stopping the server often settles an unknown, so that gets steps too.
+    pub(crate) verdict: Verdict,
+    pub(crate) rules: Rules,
     /// `None` unless the verdict is about exactly one database.
     pub(crate) database: Option<Oid>,
     pub(crate) database_name: Option<&'a str>,
@@ -46,15 +48,6 @@ pub(crate) struct Request<'a> {
     /// The new slot's name and plugin, where the user has said.
     pub(crate) slot: Option<&'a SlotName>,
     pub(crate) plugin: Option<&'a str>,
-}
-
-/// The verdict on writing a new slot.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Outlook {
-    Safe,
-    /// Stopping the server often settles it, so the steps are still worth giving.
-    Unknown,
-    Unsafe,
 }
 
 /// One way to get a slot at the target.
@@ -86,11 +79,10 @@ pub(crate) enum Route {
 pub(crate) fn plan(request: &Request<'_>) -> Option<Plan> {
     let site = Site::survey(request);
     let new_slot =
-        request.restart_lsn.filter(|_| request.outlook != Outlook::Unsafe).map(|restart| {
-            if request.is_pangolin {
-                pangolin::plan(&site, restart)
-            } else {
-                write::plan(&site, restart)
+        request.restart_lsn.filter(|_| request.verdict != Verdict::Unsafe).map(|restart| {
+            match request.rules {
+                Rules::Stock => write::plan(&site, restart),
+                Rules::Pangolin => pangolin::plan(&site, restart),
             }
         });
     match site.donor() {

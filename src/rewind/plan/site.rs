@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::step::Steps;
-use super::{Outlook, Plan, Request, Route};
+use super::{Plan, Request, Route, Verdict};
 use crate::cluster::{self, DataDirectory, Settings, Slot};
 use crate::pg::{Lsn, quote};
 
@@ -152,7 +152,7 @@ impl<'a> Site<'a> {
         if self.is_taken(&name) {
             warnings.push(format!("slot {name} exists; drop it first, or choose another name"));
         }
-        if route != Route::CopySlot && self.request.outlook == Outlook::Unknown {
+        if route != Route::CopySlot && self.request.verdict == Verdict::Unknown {
             warnings.push("this rewind is not yet proved safe".to_owned());
         }
         warnings

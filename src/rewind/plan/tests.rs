@@ -7,8 +7,8 @@ const REQUEST: Request<'static> = Request {
     target: Lsn(0x8_B081_4AC0),
     restart_lsn: Some(Lsn(0x8_B079_0028)),
     end_lsn: Lsn(0x8_B2E0_0A10),
-    outlook: Outlook::Safe,
-    is_pangolin: false,
+    verdict: Verdict::Safe,
+    rules: Rules::Stock,
     database: Some(Oid(16384)),
     database_name: Some("shop"),
     tables: &[],
@@ -31,9 +31,9 @@ fn assert_has(text: &str, phrase: &str) {
 
 #[test]
 fn there_is_no_plan_for_what_cannot_work() {
-    assert_eq!(plan(&Request { outlook: Outlook::Unsafe, ..REQUEST }), None);
+    assert_eq!(plan(&Request { verdict: Verdict::Unsafe, ..REQUEST }), None);
     assert_eq!(plan(&Request { restart_lsn: None, ..REQUEST }), None);
-    assert_has(&text(&Request { outlook: Outlook::Unknown, ..REQUEST }), "not yet proved safe");
+    assert_has(&text(&Request { verdict: Verdict::Unknown, ..REQUEST }), "not yet proved safe");
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn names_stay_text_in_the_shell() {
 #[test]
 fn pangolin_registers_each_table_and_needs_no_restart() {
     let tables = ["public.orders".to_owned(), r#"public."it's""#.to_owned()];
-    let text = text(&Request { is_pangolin: true, tables: &tables, ..REQUEST });
+    let text = text(&Request { rules: Rules::Pangolin, tables: &tables, ..REQUEST });
     for line in [
         "SELECT psql_logical_slot_rewind_schema.add_replicated_table('rewound', 'public.orders');",
         r#"add_replicated_table('rewound', 'public."it''s"');"#,
