@@ -6,6 +6,7 @@ mod continuity;
 mod operations;
 mod publication;
 mod restart_point;
+mod tablespace;
 mod timeline;
 mod wal_level;
 
@@ -35,6 +36,7 @@ pub(super) fn apply(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
     findings.extend(wal_level::check(evidence));
     findings.extend(commit_log::check(evidence));
     findings.extend(operations::check(evidence));
+    findings.extend(tablespace::check(evidence));
     findings.extend(publication::check(evidence));
     findings.extend(timeline::check(evidence)?);
     let mut about_catalog = catalog::check(evidence)?;
