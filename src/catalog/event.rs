@@ -74,6 +74,8 @@ pub(super) enum Action {
     },
     /// A NEW_CID record for a file that is not known as a catalog's.
     CatalogFile(FileNode),
+    /// A row of this file was logged for decoding, which a system catalog's never is.
+    UserTable(FileNode),
     RelationMap {
         database: Oid,
         map: RelationMap,
@@ -252,7 +254,11 @@ fn on_catalog_pages(events: &mut Events, record: &Record<'_>) -> Result<(), Malf
     }
     let mut push = |action| events.push(record, action);
     match record.rmgr() {
-        RmgrId::HEAP => heap_action(Heap::parse(record)?).into_iter().for_each(&mut push),
+        RmgrId::HEAP => {
+            let heap = Heap::parse(record)?;
+            let user_table = decoded_file(&heap).map(Action::UserTable);
+            user_table.into_iter().chain(heap_action(heap)).for_each(&mut push);
+        }
         RmgrId::HEAP2 => heap2_actions(Heap2::parse(record)?, &mut push)?,
         _ => {}
     }
@@ -265,6 +271,15 @@ fn on_catalog_pages(events: &mut Events, record: &Record<'_>) -> Result<(), Malf
         }
     }
     Ok(())
+}
+
+fn decoded_file(heap: &Heap<'_>) -> Option<FileNode> {
+    match heap {
+        Heap::Insert(insert) if insert.flags.contains_new_tuple() => Some(insert.file),
+        Heap::Update(update) if update.flags.contains_new_tuple() => Some(update.file),
+        Heap::Delete(delete) if delete.old_row.is_some() => Some(delete.file),
+        _ => None,
+    }
 }
 
 fn heap_action(heap: Heap<'_>) -> Option<Action> {
@@ -300,6 +315,9 @@ fn heap_action(heap: Heap<'_>) -> Option<Action> {
 fn heap2_actions(heap2: Heap2<'_>, push: &mut impl FnMut(Action)) -> Result<(), Malformed> {
     match heap2 {
         Heap2::MultiInsert(insert) => {
+            if insert.flags.contains_new_tuple() {
+                push(Action::UserTable(insert.file));
+            }
             let mut write = |tid, logged| {
                 push(Action::Write { file: insert.file, old: None, new: Some((tid, logged)) });
             };

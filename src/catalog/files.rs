@@ -72,7 +72,9 @@ impl CatalogFiles {
     pub(super) fn learn(&mut self, file: FileKey, kind: FileKind) {
         if !file.1.is_builtin() {
             let known = self.rewritten.entry(file).or_insert(kind);
-            if *known == FileKind::Unidentified {
+            // A user's table passes for some other catalog until a record proves what it is.
+            let was_mistaken = *known == FileKind::OtherCatalog && kind == FileKind::UserTable;
+            if *known == FileKind::Unidentified || was_mistaken {
                 *known = kind;
             }
         }

@@ -213,6 +213,7 @@ impl<'a> Replay<'a> {
             Action::CatalogFile(file) => {
                 store.files.learn(files::key(file), FileKind::Unidentified)
             }
+            Action::UserTable(file) => store.files.learn(files::key(file), FileKind::UserTable),
             Action::RelationMap { database, map } => {
                 for (oid, number) in map.entries() {
                     store.files.learn((database, number), FileKind::of_relation(oid));
