@@ -61,7 +61,9 @@ impl<'a> Survival<'a> {
         let present = evidence.directory().filter(is_present).map(|directory| {
             // A slot that cannot be read holds nothing that can be relied on.
             let slots = directory.each_slot().unwrap_or_default().into_iter().flatten();
-            let holding = slots.filter(|slot| slot.is_valid() && slot.is_persistent);
+            // A standby replays its primary's pruning, and gives up the slots that are in the way.
+            let can_hold = !directory.is_standby();
+            let holding = slots.filter(|slot| can_hold && slot.is_valid() && slot.is_persistent);
             Present {
                 directory,
                 is_stopped: directory.is_cleanly_stopped()
