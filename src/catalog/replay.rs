@@ -73,6 +73,13 @@ pub(crate) struct CatalogXact {
     pub(super) invalidated: Vec<(Oid, Oid)>,
 }
 
+impl CatalogXact {
+    /// Where it first wrote or ended a catalog row.
+    pub(crate) fn first_write(&self) -> Option<Lsn> {
+        self.edits.iter().find(|edit| edit.versions().next().is_some()).map(|edit| edit.lsn)
+    }
+}
+
 /// How a transaction or subtransaction ended.
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Fate {
@@ -190,7 +197,7 @@ impl<'a> Replay<'a> {
         };
         match action {
             Action::Write { file, old: old_tid, new } => {
-                let stamp = Stamp { xid, record: Some(lsn), commit: Lsn::MAX };
+                let stamp = Stamp { xid, record: Some(lsn), ..Stamp::NEVER };
                 let old = old_tid.and_then(|tid| store.end(file, tid, stamp));
                 let new = new.and_then(|new| store.write(file, old_tid, &new, stamp));
                 if old.or(new).is_some() {

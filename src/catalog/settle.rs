@@ -39,7 +39,7 @@ impl Judge<'_> {
         }
         Ok(match (self.fates.get(&xid), hint) {
             (Some(&Fate::Kept { top, commit }), _) => {
-                Verdict::Stands(Stamp { xid: top, commit, ..stamp })
+                Verdict::Stands(Stamp { xid: top, in_tuple: xid, commit, ..stamp })
             }
             (Some(Fate::Aborted), _) | (None, Hint::Aborted) => Verdict::RolledBack,
             (None, _) if stamp.record.is_some() => Verdict::RolledBack,

@@ -35,6 +35,8 @@ pub(crate) struct Version {
 pub(crate) struct Stamp {
     /// The subtransaction while the scan runs; the top-level transaction afterwards.
     pub(crate) xid: Xid,
+    /// The id in the tuple's header, which may be a subtransaction's. Set for commits in the range.
+    pub(crate) in_tuple: Xid,
     /// The record that made the mark, if it is in the range.
     pub(crate) record: Option<Lsn>,
     /// From when others see it: the commit's LSN, [`Lsn::MAX`] if that is yet to come.
@@ -42,8 +44,9 @@ pub(crate) struct Stamp {
 }
 
 impl Stamp {
-    pub(super) const ANCIENT: Self = Self { xid: Xid::INVALID, record: None, commit: Lsn::MIN };
-    pub(super) const NEVER: Self = Self { xid: Xid::INVALID, record: None, commit: Lsn::MAX };
+    pub(super) const ANCIENT: Self = Self { commit: Lsn::MIN, ..Self::NEVER };
+    pub(super) const NEVER: Self =
+        Self { xid: Xid::INVALID, in_tuple: Xid::INVALID, record: None, commit: Lsn::MAX };
 
     /// When the mark takes effect for a reader in the transaction `writer`, or outside any.
     #[inline]

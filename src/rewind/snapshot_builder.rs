@@ -43,11 +43,12 @@ pub(super) fn simulate(records: impl IntoIterator<Item = Running>) -> Option<Bui
 }
 
 impl Build {
-    /// Whether the builder may miss that this transaction changed the catalog.
+    /// Whether the builder may miss that this transaction or subtransaction changed the catalog.
     ///
     /// Records are not decoded before the full snapshot, which then takes every transaction from its
     /// oldest running one on to be in progress unless it has seen it commit catalog changes. That
-    /// snapshot can outlast the consistent point, and reads the catalog without those changes.
+    /// snapshot can outlast the consistent point, and reads the catalog without those changes. It goes
+    /// by the id in each row, so a subtransaction can be overlooked though its parent is older.
     pub(super) fn overlooks(&self, xid: Xid) -> bool {
         self.full.is_some_and(|full| !xid.precedes(full.oldest) && xid.precedes(full.next))
     }

@@ -60,8 +60,7 @@ fn is_at_risk(version: &Version, relevance: Relevance) -> bool {
                 version.row(),
                 Some(Row::PublishedTable(_) | Row::PublishedSchema(_) | Row::Index(_))
             );
-            life.frozen.is_some()
-                || (adds_meaning && life.born.commit != Lsn::MAX && life.ended.commit == Lsn::MAX)
+            life.frozen.is_some() || (adds_meaning && life.born.commit != Lsn::MAX)
         }
     }
 }
@@ -119,7 +118,7 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
 pub(in crate::rewind) fn builder_misses_a_catalog_change(evidence: &Evidence<'_>) -> bool {
     let Some(build) = evidence.build else { return false };
     let is_overlooked = |stamp: Stamp| {
-        stamp.xid.is_valid() && stamp.commit != Lsn::MAX && build.overlooks(stamp.xid)
+        stamp.in_tuple.is_valid() && stamp.commit != Lsn::MAX && build.overlooks(stamp.in_tuple)
     };
     let history = &evidence.history;
     let mut overlooked = history.touched().filter(|version| {
@@ -138,7 +137,8 @@ pub(in crate::rewind) fn builder_misses_a_catalog_change(evidence: &Evidence<'_>
                 Row::PublishedTable(_) | Row::PublishedSchema(_) | Row::Index(_) | Row::Inherits(_)
             )
         );
-        is_link && is_overlooked(version.life().ended)
+        let is_systems = version.row().and_then(Row::relation).is_some_and(Oid::is_builtin);
+        (is_link || is_systems) && is_overlooked(version.life().ended)
     });
     evidence.deliveries.iter().any(|delivery| {
         let needs = needs::of(evidence, delivery);

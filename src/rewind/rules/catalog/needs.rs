@@ -55,20 +55,26 @@ pub(super) fn of<'a>(evidence: &'a Evidence<'a>, delivery: &'a Delivery) -> Need
     let (history, database) = (&evidence.history, delivery.subject.database());
     let (visited, types, needs) = Default::default();
     let mut walk = Walk { evidence, history, delivery, database, visited, types, needs };
-    let moment = Moment { lsn: delivery.usage.first, xid: delivery.writer.unwrap_or_default() };
-    let relation = match delivery.subject {
+    let relation_at = |lsn| match delivery.subject {
         Subject::File(file) => {
+            let moment = Moment { lsn, xid: delivery.writer.unwrap_or_default() };
             history.view(database, moment).relation_in(file).map(|class| class.oid)
         }
         Subject::Truncated(_, relation) => Some(relation),
-        Subject::Message(_) => return walk.needs,
+        Subject::Message(_) => None,
     };
-    match relation {
-        Some(relation) if relation.is_builtin() => {}
-        Some(relation) => walk.table(relation),
-        None => {
-            walk.needs.is_incomplete = true;
-            walk.publications(&[], &[]);
+    // A rewrite fills a file as a transient relation's, and the same transaction may go on to
+    // change it as the table's own.
+    let (first, last) = (relation_at(delivery.usage.first), relation_at(delivery.usage.last));
+    for relation in [first].into_iter().chain((last != first).then_some(last)) {
+        match relation {
+            Some(relation) if relation.is_builtin() => {}
+            Some(relation) => walk.table(relation),
+            None if matches!(delivery.subject, Subject::Message(_)) => {}
+            None => {
+                walk.needs.is_incomplete = true;
+                walk.publications(&[], &[]);
+            }
         }
     }
     while let Some(oid) = walk.types.pop() {
@@ -78,13 +84,15 @@ pub(super) fn of<'a>(evidence: &'a Evidence<'a>, delivery: &'a Delivery) -> Need
 }
 
 impl<'a> Walk<'a> {
-    fn relevance(&self, version: &Version) -> Option<Relevance> {
-        let (usage, visible) = (self.delivery.usage, version.visibility(self.delivery.writer));
-        if visible.start <= usage.last && usage.first < visible.end && !visible.is_empty() {
-            Some(Relevance::Needed)
-        } else {
-            (version.life().born.effective(self.delivery.writer) > usage.first)
-                .then_some(Relevance::TooNew)
+    /// A version that the transaction wrote between two of its changes is both needed and too new.
+    fn is(&self, version: &Version, relevance: Relevance) -> bool {
+        let Delivery { usage, writer, .. } = *self.delivery;
+        match relevance {
+            Relevance::Needed => {
+                let visible = version.visibility(writer);
+                visible.start <= usage.last && usage.first < visible.end && !visible.is_empty()
+            }
+            Relevance::TooNew => version.life().born.effective(writer) > usage.first,
         }
     }
 
@@ -96,15 +104,14 @@ impl<'a> Walk<'a> {
     ) -> Vec<&'a T> {
         let mut visible = Vec::new();
         for version in self.history.versions_of(self.database, T::CATALOG, owner) {
-            let Some((row, relevance)) = version.row().and_then(T::of).zip(self.relevance(version))
-            else {
-                continue;
-            };
-            if relevance == Relevance::Needed {
+            let Some(row) = version.row().and_then(T::of) else { continue };
+            if self.is(version, Relevance::Needed) {
                 visible.push(row);
             }
-            if version.is_touched() && matters(row, relevance) {
-                self.needs.versions.push((version, relevance));
+            for relevance in [Relevance::Needed, Relevance::TooNew] {
+                if version.is_touched() && self.is(version, relevance) && matters(row, relevance) {
+                    self.needs.versions.push((version, relevance));
+                }
             }
         }
         visible
@@ -185,14 +192,17 @@ impl<'a> Walk<'a> {
         // Every index that pg_index still lists is opened, so its other rows must be found too.
         for version in self.history.versions_of(self.database, Catalog::Index, table) {
             let Some(index) = version.row().and_then(Index::of) else { continue };
-            match self.relevance(version).filter(|_| version.life().removed.is_none()) {
-                Some(Relevance::Needed) => drop(self.relation(index.oid)),
-                Some(Relevance::TooNew)
-                    if version.life().frozen.is_some() && !self.is_all_frozen(index.oid) =>
-                {
-                    self.needs.versions.push((version, Relevance::TooNew));
-                }
-                _ => {}
+            if version.life().removed.is_some() {
+                continue;
+            }
+            if self.is(version, Relevance::Needed) {
+                self.relation(index.oid);
+            }
+            if self.is(version, Relevance::TooNew)
+                && version.life().frozen.is_some()
+                && !self.is_all_frozen(index.oid)
+            {
+                self.needs.versions.push((version, Relevance::TooNew));
             }
         }
     }
@@ -258,8 +268,7 @@ impl<'a> Walk<'a> {
         let (mut existing, mut known) = (FxHashSet::default(), FxHashSet::default());
         for (version, row) in self.history.every_in::<Publication>(self.database) {
             known.insert(row.oid);
-            if self.relevance(version) == Some(Relevance::Needed)
-                && (!are_all_known || chosen.contains(&row.oid))
+            if self.is(version, Relevance::Needed) && (!are_all_known || chosen.contains(&row.oid))
             {
                 existing.insert(row.oid);
             }

@@ -30,7 +30,8 @@ fn is_read(catalog: Oid) -> bool {
 pub(super) fn rewrites(evidence: &Evidence<'_>) -> Vec<Finding> {
     let rewrites = evidence.history.operations().iter().filter(|operation| {
         operation.kind == OperationKind::CatalogRewrite
-            && operation.outcome.lsn() >= evidence.window_start
+            && (operation.outcome.lsn() >= evidence.window_start
+                || uprooted_until(evidence, operation.outcome.lsn()).is_some())
             && evidence.selection.has_database(operation.database)
             && operation.relation.is_none_or(is_read)
     });
@@ -41,12 +42,29 @@ pub(super) fn rewrites(evidence: &Evidence<'_>) -> Vec<Finding> {
         );
         let commit = operation.outcome.commit();
         let severity = if commit.is_some() { Severity::Blocker } else { Severity::Doubt };
+        let uprooted_until = uprooted_until(evidence, operation.outcome.lsn()).unwrap_or(Lsn::MIN);
+        let cleared_from = commit.and_then(|commit| evidence.clear_of(commit));
+        let cleared_from = cleared_from.map(|lsn| lsn.max(uprooted_until));
         Finding::new(Code::CatalogRewritten, severity, message)
             .about(operation)
             .hint("rewind to a target after it, and recover the earlier rows with walscan changes")
-            .cleared_from(commit.and_then(|commit| evidence.clear_of(commit)))
+            .cleared_from(cleared_from.filter(|&lsn| lsn != Lsn::MAX))
     };
     rewrites.map(finding).collect()
+}
+
+/// The earliest target that delivers no transaction whose own catalog rows a rewrite at `lsn` moved.
+///
+/// Decoding finds such rows by the place that the WAL gives. A rewrite records the new places only
+/// while some logical slot exists, so the transaction no longer sees what it did itself.
+fn uprooted_until(evidence: &Evidence<'_>, lsn: Lsn) -> Option<Lsn> {
+    let uprooted = evidence.deliveries.iter().filter(|delivery| {
+        let xact = delivery.writer.and_then(|xid| evidence.history.transaction_of(xid));
+        xact.is_some_and(|xact| {
+            xact.outcome.lsn() > lsn && xact.first_write().is_some_and(|first| first < lsn)
+        })
+    });
+    uprooted.map(|delivery| delivery.usage.delivered_until).max()
 }
 
 /// The superseded rows that describe a catalog or one of its indexes, as after GRANT or REINDEX.
