@@ -9,6 +9,7 @@ mod command_line;
 mod ddl;
 mod decoders;
 mod dump;
+mod find_restart;
 mod fixtures;
 mod names;
 mod slot_create;

@@ -6,6 +6,7 @@
 mod files;
 mod fixture;
 mod install;
+mod report;
 mod server;
 mod session;
 mod walscan;
@@ -15,6 +16,7 @@ mod workload;
 pub use files::{copy_tree, files_in, scratch_dir, stdout_of};
 pub use fixture::{Fixture, fixtures_dir};
 pub use install::Install;
+pub use report::{Finding, Report, Severity, Verdict};
 pub use server::Server;
 pub use session::{Rows, Session, SqlError};
 pub use walscan::{Outcome, Walscan, walscan};

@@ -22,9 +22,18 @@ pub type Rows = Vec<Vec<Option<String>>>;
 #[error("{0}")]
 pub struct SqlError(pub String);
 
+impl SqlError {
+    const LOST: &str = "connection lost";
+
+    /// Whether the backend went away without a word.
+    pub fn is_lost_connection(&self) -> bool {
+        self.0.starts_with(Self::LOST)
+    }
+}
+
 impl From<io::Error> for SqlError {
     fn from(error: io::Error) -> Self {
-        Self(format!("connection lost: {error}"))
+        Self(format!("{}: {error}", Self::LOST))
     }
 }
 
