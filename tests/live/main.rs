@@ -11,3 +11,4 @@ mod changes;
 mod forensics;
 mod harness;
 mod slot;
+mod witness;

@@ -1,0 +1,141 @@
+//! Random histories: none may be called safe and differ, and few that work may be refused.
+//!
+//! `WALSCAN_HISTORIES=500` runs more of them, `WALSCAN_SEED` says where to start, and
+//! `WALSCAN_KEEP=DIR` keeps the data directory of a single one as walscan judged it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fmt;
+use std::io::{Write, stderr};
+
+use rayon::prelude::*;
+
+use super::generator::{Generator, SCHEMA};
+use super::history::Player;
+use super::trial::{Rewind, hold_trial};
+use crate::support::{Verdict, majors};
+
+const HISTORIES_BY_DEFAULT: u64 = 18;
+const CHOICES: [&str; 4] = ["--publication pub", "--publication pub", "--table orders", ""];
+
+/// Below this many working rewinds, the share of those refused is mostly chance.
+const ENOUGH_FOR_A_SHARE: usize = 200;
+const MOST_NEEDLESS_PERCENT: f64 = 10.0;
+
+#[derive(Default)]
+struct Tally {
+    safe_and_same: usize,
+    safe_and_different: usize,
+    refused_and_different: usize,
+    /// Working, but an operation on a chosen table is forbidden by rule.
+    forbidden: usize,
+    /// Working, but not called safe; by the codes of the findings.
+    needless: BTreeMap<String, usize>,
+    suggested_and_same: usize,
+    suggested_but_not_safe: usize,
+    safe_from_wal_alone: usize,
+}
+
+impl Tally {
+    /// Counts a rewind, and names it if it deserves a look.
+    fn count(&mut self, rewind: &Rewind) -> Option<&'static str> {
+        let report = &rewind.report;
+        self.safe_from_wal_alone +=
+            usize::from(rewind.from_wal_alone == Verdict::Safe && !rewind.is_suggested);
+        let (counter, remark) = match (report.verdict == Verdict::Safe, rewind.works()) {
+            _ if rewind.is_wrongly_safe() => {
+                (&mut self.safe_and_different, Some("SAFE AND DIFFERENT"))
+            }
+            (true, _) if rewind.is_suggested => (&mut self.suggested_and_same, None),
+            (false, _) if rewind.is_suggested => {
+                (&mut self.suggested_but_not_safe, Some("SUGGESTED BUT NOT SAFE"))
+            }
+            (true, _) => (&mut self.safe_and_same, None),
+            (false, false) => (&mut self.refused_and_different, None),
+            (false, true) if report.has("restricted-operation") => (&mut self.forbidden, None),
+            (false, true) => {
+                let codes: BTreeSet<_> =
+                    report.objections().map(|finding| finding.code.as_str()).collect();
+                (
+                    self.needless.entry(Vec::from_iter(codes).join(" + ")).or_default(),
+                    Some("needless"),
+                )
+            }
+        };
+        *counter += 1;
+        remark
+    }
+
+    fn needless(&self) -> usize {
+        self.needless.values().sum()
+    }
+
+    fn working(&self) -> usize {
+        self.safe_and_same + self.needless()
+    }
+
+    fn needless_percent(&self) -> f64 {
+        100.0 * self.needless() as f64 / self.working() as f64
+    }
+}
+
+impl fmt::Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{:6} safe and the same", self.safe_and_same)?;
+        writeln!(f, "{:6}   of which safe from the WAL alone", self.safe_from_wal_alone)?;
+        writeln!(f, "{:6} safe and DIFFERENT", self.safe_and_different)?;
+        writeln!(f, "{:6} not safe, and different", self.refused_and_different)?;
+        writeln!(f, "{:6} working, but forbidden by restricted-operation", self.forbidden)?;
+        writeln!(
+            f,
+            "{:6} working, but not called safe ({:.1}%)",
+            self.needless(),
+            self.needless_percent()
+        )?;
+        for (codes, count) in &self.needless {
+            writeln!(f, "{count:6}   {codes}")?;
+        }
+        writeln!(f, "{:6} earliest safe targets, safe and the same", self.suggested_and_same)?;
+        writeln!(f, "{:6} earliest safe targets, NOT judged safe", self.suggested_but_not_safe)
+    }
+}
+
+fn setting(name: &str) -> Option<u64> {
+    std::env::var(name)
+        .ok()
+        .map(|value| value.parse().unwrap_or_else(|_| panic!("{name} is a number")))
+}
+
+#[test]
+fn no_history_is_called_safe_and_differs() {
+    let first = setting("WALSCAN_SEED").unwrap_or(0);
+    let histories = setting("WALSCAN_HISTORIES").unwrap_or(HISTORIES_BY_DEFAULT);
+    let majors = majors();
+    let tally = std::sync::Mutex::new(Tally::default());
+
+    let try_seed = |seed: u64| {
+        let major = majors[seed as usize % majors.len()];
+        let tables = CHOICES[seed as usize / majors.len() % CHOICES.len()];
+        let mut player = Player::new(major, SCHEMA);
+        Generator::play(&mut player, seed);
+        for rewind in hold_trial(&mut player, SCHEMA, tables) {
+            if let Some(remark) = tally.lock().unwrap().count(&rewind) {
+                let script = if histories == 1 { player.script() } else { String::new() };
+                let _ = writeln!(
+                    stderr(),
+                    "{script}{remark}: seed {seed}, PostgreSQL {major} {tables}\n{rewind}"
+                );
+            }
+        }
+    };
+    let panics = |&seed: &u64| std::panic::catch_unwind(|| try_seed(seed)).is_err();
+    let unfinished: Vec<u64> = (first..first + histories).into_par_iter().filter(panics).collect();
+
+    let tally = tally.into_inner().unwrap();
+    let _ = writeln!(stderr(), "{histories} histories from seed {first}:\n{tally}");
+    assert!(unfinished.is_empty(), "these seeds could not be tried: {unfinished:?}");
+    assert_eq!((tally.safe_and_different, tally.suggested_but_not_safe), (0, 0));
+    assert!(histories < HISTORIES_BY_DEFAULT || tally.safe_and_same > 0);
+    assert!(
+        tally.working() < ENOUGH_FOR_A_SHARE || tally.needless_percent() < MOST_NEEDLESS_PERCENT
+    );
+}
