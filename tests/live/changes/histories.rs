@@ -58,23 +58,31 @@ fn position(line: &str) -> &str {
 #[test]
 fn a_poorer_catalog_gives_less_but_nothing_wrong() {
     let major = *majors().last().unwrap();
-    for settings in ["full_page_writes = on", "full_page_writes = off"] {
-        let server = Server::started_with(major, settings);
-        let mut workload = Workload::new(&server, seeds().start);
+    for (seed, images) in seeds().flat_map(|seed| [(seed, "on"), (seed, "off")]) {
+        let settings = format!("full_page_writes = {images}");
+        let server = Server::started_with(major, &settings);
+        let mut workload = Workload::new(&server, seed);
         let backup = server.base_backup(&["--wal-method=none"]);
         workload.run(150, Mix::Everything, || {});
         server.sql("CHECKPOINT");
         let start = server.lsn();
         workload.run(400, Mix::Everything, || {});
         server.each(&["VACUUM FREEZE", "CHECKPOINT"]);
-        let wal = server.dir().join("wal");
+        let (end, wal) = (server.lsn(), server.dir().join("wal"));
         copy_tree(&server.wal_dir(), &wal);
+        // The data directory moves on, and the WAL that would explain it is not given.
+        workload.run(200, Mix::Everything, || {});
+        server.each(&["VACUUM FREEZE", "CHECKPOINT"]);
         let json = || walscan(&format!("changes --format json --start {start}")).arg(&wal);
 
         // A backup from before the history, and the WAL since, show every catalog row.
         let whole = json().arg("--pgdata").arg(backup.data_dir()).run().exits(0).stdout;
-        let known: HashSet<_> = whole.lines().collect();
-        for poorer in [json(), json().arg("--pgdata").arg(server.data_dir())] {
+        // Without pg_catalog's rows, nothing shows that one of its types hides this name.
+        let unqualified = whole.replace("public.int4", "int4");
+        let known: HashSet<_> = whole.lines().chain(unqualified.lines()).collect();
+        let newer = || json().arg("--pgdata").arg(server.data_dir());
+        let joined = newer().arg(server.wal_dir()).words(&format!("--end {end}"));
+        for poorer in [json(), newer(), joined] {
             let outcome = poorer.run();
             let is_marked = |line: &&str| {
                 ["\"undecoded\":", "\"raw\":", "\"type\":\"type "]
@@ -83,8 +91,15 @@ fn a_poorer_catalog_gives_less_but_nothing_wrong() {
             };
             let wrong =
                 outcome.stdout.lines().find(|line| !known.contains(line) && !is_marked(line));
-            assert_eq!(wrong, None, "{settings}");
-            assert!(outcome.status == 3 || outcome.stdout == whole, "{settings}");
+            if let Some(wrong) = wrong {
+                let right = whole.lines().find(|line| position(line) == position(wrong));
+                panic!(
+                    "seed {seed}, {settings}\n{wrong}\n{}\n{outcome:.200}",
+                    right.unwrap_or_default()
+                );
+            }
+            let is_whole = [&whole, &unqualified].contains(&&outcome.stdout);
+            assert!(outcome.status == 3 || is_whole, "seed {seed}, {settings}\n{outcome}");
             let positions: HashSet<_> = outcome.stdout.lines().map(position).collect();
             assert_eq!(whole.lines().find(|line| !positions.contains(position(line))), None);
         }
