@@ -50,6 +50,8 @@ pub(super) enum Event {
     Landmark(Box<Landmark>),
     /// A commit in the range asked for, written below `wal_level = logical`.
     NotLogical(Lsn),
+    /// A catalog change of the kind that only `logical` logs.
+    Logical,
 }
 
 pub(super) struct Batch {
@@ -94,6 +96,10 @@ impl Reducer for Decoder<'_> {
             RmgrId::HEAP if is_wanted => self.heap(batch, at, Heap::parse(record)?),
             RmgrId::HEAP2 if is_wanted => match Heap2::parse(record)? {
                 Heap2::MultiInsert(insert) => self.multi_insert(batch, at, &insert),
+                Heap2::NewCid(_) if !matches!(batch.events.last(), Some(Event::Logical)) => {
+                    batch.events.push(Event::Logical);
+                    Ok(())
+                }
                 _ => Ok(()),
             },
             RmgrId::MESSAGE if is_wanted => {
@@ -136,7 +142,7 @@ impl Decoder<'_> {
         batch.events.push(if !is_wanted || !filter.admits(&commit, subxids.iter()) {
             Event::Discard(xid, subxids.iter().collect())
         } else if database.is_none() {
-            // At `logical`, every commit names its database.
+            // At `logical` every commit names its database; below it, only one that ran DDL does.
             Event::NotLogical(lsn)
         } else {
             Event::Deliver(commit, subxids.iter().collect())
@@ -175,7 +181,9 @@ impl Decoder<'_> {
             }
             Heap::Confirm(_) => batch.events.push(Event::Confirm(at.xid)),
             Heap::Truncate(truncate) => self.truncate(batch, at, &truncate),
-            Heap::Lock(_) => drop(batch.settled.insert(at.xid)),
+            Heap::Lock(_) => {
+                batch.settled.insert(at.xid);
+            }
             Heap::Inplace(_) => {}
         }
         Ok(())

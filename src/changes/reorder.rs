@@ -15,7 +15,7 @@ use super::schema::Schemas;
 use super::store::{Store, Stream};
 use super::table::Table;
 use super::toast::Chunks;
-use crate::pg::Xid;
+use crate::pg::{WalLevel, Xid};
 use crate::xact::{Landmark, Tracker};
 
 const START_IS_MISSING: &str = "a transaction that commits here may lack changes, as nothing proves \
@@ -32,6 +32,8 @@ pub(super) enum Whole {
 pub(super) struct Reorder<'a> {
     schemas: &'a Schemas<'a>,
     whole: Whole,
+    /// Whether a catalog change was logged as at `logical`, and the level has not fallen since.
+    has_logical_ddl: bool,
     tracker: Tracker<Stream>,
     store: Store,
     /// Chunks from earlier batches whose row has not come yet.
@@ -51,7 +53,17 @@ impl<'a> Reorder<'a> {
         output: Output<'a>,
     ) -> Self {
         let (tracker, chunks, speculative) = Default::default();
-        Self { schemas, whole, tracker, store, chunks, speculative, writer, output }
+        Self {
+            schemas,
+            whole,
+            has_logical_ddl: false,
+            tracker,
+            store,
+            chunks,
+            speculative,
+            writer,
+            output,
+        }
     }
 
     pub(super) fn take(&mut self, batch: Batch) -> Result<(), Error> {
@@ -87,6 +99,7 @@ impl<'a> Reorder<'a> {
             }
             Event::Prepare(prepared) => self.tracker.prepare(*prepared),
             Event::Landmark(landmark) => self.pass(*landmark),
+            Event::Logical => self.has_logical_ddl = true,
             Event::NotLogical(lsn) => return Err(Error::NotLogical(lsn)),
         }
         Ok(())
@@ -130,6 +143,15 @@ impl<'a> Reorder<'a> {
     }
 
     fn deliver(&mut self, commit: Commit, subxids: &[Xid]) -> Result<(), Error> {
+        let is_whole = match self.whole {
+            Whole::None => false,
+            Whole::From(first) => !commit.xid.precedes(first),
+            Whole::All => true,
+        };
+        // Below `logical`, a TRUNCATE leaves nothing but catalog changes.
+        if is_whole && !self.has_logical_ddl && self.schemas.changes_catalog(commit.xid) {
+            return Err(Error::NotLogical(commit.lsn));
+        }
         let stream = self.end(commit.xid, subxids);
         self.output
             .report
@@ -137,11 +159,6 @@ impl<'a> Reorder<'a> {
             .retain(|xid| *xid != commit.xid && !subxids.contains(xid));
         self.output.open(Some(commit));
         self.store.drain(stream, |entry| self.output.entry(entry))?;
-        let is_whole = match self.whole {
-            Whole::None => false,
-            Whole::From(first) => !commit.xid.precedes(first),
-            Whole::All => true,
-        };
         if !is_whole && self.schemas.covers(commit.database) {
             self.output.doubt(START_IS_MISSING, commit.lsn)?;
         }
@@ -150,6 +167,9 @@ impl<'a> Reorder<'a> {
 
     /// Learns which transactions are whole, and frees those that died in a crash.
     fn pass(&mut self, landmark: Landmark) {
+        if let Landmark::Parameters { wal_level, .. } = landmark {
+            self.has_logical_ddl &= wal_level == WalLevel::Logical;
+        }
         self.whole = match (self.whole, landmark) {
             (Whole::None, Landmark::Running(running)) => Whole::From(running.next),
             (Whole::None, Landmark::Checkpoint { is_shutdown: true, next, .. }) => {

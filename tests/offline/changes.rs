@@ -138,6 +138,11 @@ fn wal_below_logical_is_refused() {
     for major in MAJORS {
         let fixture = Fixture::open(major, "operations/wal-level");
         let command = || walscan("changes --format json").arg(fixture.path("data"));
+        for level in ["replica", "minimal"] {
+            let truncate = &fixture.facts()["cases"][level];
+            let [start, end] = ["before", "after"].map(|key| truncate[key].as_str().unwrap());
+            command().words(&format!("--start {start} --end {end}")).run().refuses(&["wal_level"]);
+        }
         let refusal = command().run().refuses(&["wal_level below logical", "from --start "]);
         let (_, remedy) = refusal.stderr.split_once("from --start ").unwrap();
         let start = remedy.split(' ').next().unwrap();

@@ -13,7 +13,7 @@ use super::table::Target;
 use crate::catalog::row::{Class, Name};
 use crate::catalog::{self, Choice, Coverage, History, Moment, OperationKind, Selection, ViewKey};
 use crate::pg::Encoding;
-use crate::pg::{FileNode, Layout, Lsn, Oid};
+use crate::pg::{FileNode, Layout, Lsn, Oid, Xid};
 use describe::Describer;
 use publication::Offer;
 
@@ -75,6 +75,10 @@ impl<'a> Schemas<'a> {
                 && self.options.filter.commits.contains(&operation.outcome.lsn())
                 && operation.relation.is_some_and(is_chosen)
         })
+    }
+
+    pub(super) fn changes_catalog(&self, xid: Xid) -> bool {
+        self.history.transaction_of(xid).is_some()
     }
 
     pub(super) fn covers(&self, database: Oid) -> bool {
