@@ -81,8 +81,10 @@ pub const EXTREMES: [Workload; 4] = [
     Workload {
         name: "temporary-tables",
         setup: "CREATE TABLE t (n bigint)",
-        step: "CREATE TEMPORARY TABLE scratch (n bigint) ON COMMIT DROP; INSERT INTO t VALUES (n); COMMIT;",
-        until: Until::Steps(100_000),
+        step: "EXECUTE format('CREATE TEMPORARY TABLE scratch%s (n bigint) ON COMMIT DROP', n);
+               INSERT INTO t VALUES (n);
+               COMMIT;",
+        until: Until::Steps(50_000),
     },
 ];
 
@@ -197,6 +199,7 @@ fn write(workload: &Workload, dir: &Path) -> (Lsn, Lsn) {
     fs::create_dir_all(dir).unwrap();
     // Copied whole, as an archive's files are.
     copy_tree(&server.wal_dir(), &dir.join("wal"));
+    fs::remove_dir_all(dir.join("wal/archive_status")).unwrap();
     files_in(&server.wal_dir()).iter().for_each(|segment| fs::remove_file(segment).unwrap());
     stdout_of(Command::new("mv").arg(server.data_dir()).arg(dir.join("data")));
     (start, end)

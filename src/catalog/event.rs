@@ -8,7 +8,7 @@ use crate::rmgr::heap::{Heap, NewRow};
 use crate::rmgr::heap2::Heap2;
 use crate::rmgr::relmap::RelmapUpdate;
 use crate::rmgr::standby::Standby;
-use crate::rmgr::xact::{Completion, Xact};
+use crate::rmgr::xact::{Completion, PlainCommit, Xact};
 use crate::wal::{Record, Reducer, RmgrId};
 use crate::xact::{Landmark, Prepared};
 
@@ -116,6 +116,13 @@ pub(crate) struct Commit {
     pub(crate) time: Timestamp,
 }
 
+impl Commit {
+    #[inline]
+    fn of(record: &Record<'_>, time: Timestamp) -> Self {
+        Self { lsn: record.lsn(), end: record.end(), prev: record.prev(), time }
+    }
+}
+
 #[derive(Debug)]
 pub(super) struct Ending {
     /// `None` for an abort.
@@ -150,18 +157,25 @@ impl Reducer for Extractor<'_> {
         Events::default()
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit(&self, events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
         match record.blocks().next() {
             Some(first) if self.files.is_read(first.file()) => on_catalog_pages(events, record),
             Some(_) => Ok(()),
-            None if record.rmgr() == RmgrId::XACT => on_xact(events, record),
+            None if record.rmgr() == RmgrId::XACT => match PlainCommit::of(record) {
+                Some(plain) => {
+                    events.plain_commits.push((record.xid(), Commit::of(record, plain.time)));
+                    Ok(())
+                }
+                None => on_xact(events, record),
+            },
             None => self.on_other(events, record),
         }
     }
 }
 
 impl Extractor<'_> {
+    #[inline(never)]
     fn on_other(&self, events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
         let mut running = Vec::new();
         match record.rmgr() {
@@ -210,7 +224,7 @@ impl Extractor<'_> {
     }
 }
 
-#[inline]
+#[inline(never)]
 fn on_xact(events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
     let mut end = |completion: &Completion<'_>, commit| {
         let ending = Ending {
@@ -224,12 +238,7 @@ fn on_xact(events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
     };
     match Xact::parse(record)? {
         Xact::Commit(done) => {
-            let commit = Commit {
-                lsn: record.lsn(),
-                end: record.end(),
-                prev: record.prev(),
-                time: done.time,
-            };
+            let commit = Commit::of(record, done.time);
             if done.invalidations.is_empty() && done.subxids.is_empty() && !done.was_prepared {
                 events.plain_commits.push((done.xid, commit));
             } else {

@@ -60,9 +60,10 @@ impl CatalogFiles {
     }
 
     /// Whether the history needs what happens to this file's pages.
-    #[inline]
+    #[inline(always)]
     pub(super) fn is_read(&self, file: FileNode) -> bool {
-        self.kind(key(file)).is_some_and(FileKind::is_read)
+        let may_be_a_catalog = file.number.is_builtin() || !self.rewritten.is_empty();
+        may_be_a_catalog && self.kind(key(file)).is_some_and(FileKind::is_read)
     }
 
     pub(super) fn is_catalog(&self, file: FileNode) -> bool {

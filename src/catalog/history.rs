@@ -364,7 +364,7 @@ impl<C: Reducer> Reducer for Both<'_, C> {
         (self.0.begin(), self.1.begin())
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit(&self, batch: &mut Self::Batch, record: &Record<'_>) -> Result<(), Malformed> {
         self.0.visit(&mut batch.0, record)?;
         self.1.visit(&mut batch.1, record)

@@ -35,8 +35,32 @@ impl<'a> Heap<'a> {
     }
 }
 
+/// The flags of an insert, an update or a delete, for a reader that counts rows and reads none.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum RowChange {
+    Insert(InsertFlags),
+    Update(UpdateFlags),
+    Delete(DeleteFlags),
+}
+
+impl RowChange {
+    /// `None` for the other heap records.
+    #[inline(always)]
+    pub(crate) fn of(record: &Record<'_>) -> Result<Option<(FileNode, Self)>, Malformed> {
+        let flags_at =
+            |offset: usize| record.main_data().get(offset).copied().ok_or(Malformed::TOO_SHORT);
+        let change = match record.info() & OPCODE_MASK {
+            0x00 => Self::Insert(InsertFlags(flags_at(2)?)),
+            0x10 => Self::Delete(DeleteFlags(flags_at(7)?)),
+            0x20 | 0x40 => Self::Update(UpdateFlags(flags_at(7)?)),
+            _ => return Ok(None),
+        };
+        Ok(Some((heap_page(record)?.file(), change)))
+    }
+}
+
 /// The heap page that a record changes; for an update, the page of the new version.
-#[inline]
+#[inline(always)]
 pub(crate) fn heap_page<'a>(record: &Record<'a>) -> Result<BlockRef<'a>, Malformed> {
     main_fork_block(record, 0).ok_or(Malformed("a heap record names no heap page"))
 }

@@ -44,6 +44,12 @@ impl<'a> Heap2<'a> {
     }
 }
 
+/// Whether a record prunes, vacuums or freezes a page, or marks it visible.
+#[inline]
+pub(crate) fn is_maintenance(record: &Record<'_>) -> bool {
+    matches!(record.info() & OPCODE_MASK, 0x10..=0x40)
+}
+
 /// ```text
 /// main data   0 flags   2 count   4 offnums, unless the page is new
 /// block 0     for each row, aligned to 2:  0 length   2 xl_heap_header   7 tuple

@@ -39,6 +39,25 @@ impl<'a> Xact<'a> {
     }
 }
 
+/// A commit at `wal_level=logical` that has nothing but its time and its database. Nearly all are so,
+/// and a reader that sees every commit can tell them without [`Xact::parse`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct PlainCommit {
+    pub(crate) time: Timestamp,
+}
+
+impl PlainCommit {
+    #[inline(always)]
+    pub(crate) fn of(record: &Record<'_>) -> Option<Self> {
+        let mut main = Fields::new(record.main_data());
+        if record.info() & 0xF0 != Completion::HAS_XINFO || main.rest().len() != 20 {
+            return None;
+        }
+        let time = main.timestamp().ok()?;
+        (main.u32().ok()? == Completion::HAS_DATABASE).then_some(Self { time })
+    }
+}
+
 /// The time of a commit or an abort, without decoding the rest. It takes any record.
 #[inline]
 pub(crate) fn completion_time(record: &Record<'_>) -> Option<Timestamp> {

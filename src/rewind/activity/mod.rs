@@ -3,13 +3,15 @@
 //! Changes are totalled by relation and by epoch, a stretch in which the catalog stands still. That
 //! is all that the rules need to know of them, and it does not grow with the length of the WAL.
 
+mod span;
 mod tally;
 
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
+use span::{Boundary, Ended, Span, Tallies};
+use tally::Spans;
 pub(super) use tally::Tallier;
-use tally::{Boundary, Ended, Span, Spans, Tallies};
 
 use crate::catalog::{Companion, History, Replay};
 use crate::pg::{FileNode, Lsn, Oid, Timestamp, WalLevel, Xid};
@@ -26,6 +28,14 @@ pub(super) enum Subject {
 }
 
 impl Subject {
+    #[inline]
+    fn number(self) -> Oid {
+        match self {
+            Self::File(file) => file.number,
+            Self::Truncated(_, oid) | Self::Message(oid) => oid,
+        }
+    }
+
     pub(super) fn database(self) -> Oid {
         match self {
             Self::File(file) => file.database,
@@ -119,7 +129,7 @@ impl Companion for Tallier {
     type State = Activity;
 
     fn consume(&self, activity: &mut Activity, spans: Spans, catalog: &Replay<'_>) {
-        for span in spans.closed.into_iter().chain([spans.current]) {
+        for span in spans.closed {
             activity.consume(span, catalog);
         }
     }
@@ -151,13 +161,18 @@ impl Activity {
 
     #[inline]
     fn finish(&mut self, ended: &Ended, catalog: &Replay<'_>) {
-        let whole = self.tracker.finish(ended.xid, ended.subxids.iter().copied());
-        let Some((whole, until)) = whole.zip(ended.delivered_until) else { return };
-        let writer = catalog.changed_catalog(ended.xid).then_some(ended.xid);
         let mut database = None;
-        for tally in &whole.work.0 {
-            if self.add(tally.subject, writer, tally.usage(until), catalog) {
-                database = Some(tally.subject.database());
+        // Part by part, since a million subtransactions are too many to be joined first.
+        for &xid in ended.subxids.iter().chain([&ended.xid]) {
+            let Some((part, until)) = self.tracker.finish(xid, []).zip(ended.delivered_until)
+            else {
+                continue;
+            };
+            let writer = catalog.changed_catalog(ended.xid).then_some(ended.xid);
+            for tally in &part.work.0 {
+                if self.add(tally.subject, writer, tally.usage(until), catalog) {
+                    database = Some(tally.subject.database());
+                }
             }
         }
         if let Some(database) = database.filter(|_| !ended.is_counted) {
