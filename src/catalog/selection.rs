@@ -13,7 +13,7 @@ use super::{Error, Suggestions};
 use crate::pg::{Lsn, Oid};
 
 /// Far deeper than any real partition tree, and an end to the loops that damaged rows may form.
-const MAX_PARTITION_DEPTH: usize = 64;
+pub(crate) const MAX_PARTITION_DEPTH: usize = 64;
 
 /// Whether a relation is among the chosen ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

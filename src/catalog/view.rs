@@ -10,8 +10,8 @@ use super::schema::Catalog;
 use super::version::{Version, VersionId};
 use crate::pg::{Encoding, FileNode, Lsn, Oid, Xid};
 
-const PUBLIC_SCHEMA: Oid = Oid(2200);
-const CATALOG_SCHEMA: Oid = Oid(11);
+pub(crate) const PUBLIC_SCHEMA: Oid = Oid(2200);
+pub(crate) const CATALOG_SCHEMA: Oid = Oid(11);
 const TOAST_SCHEMA: Oid = Oid(99);
 const EVERY_OWNER: std::ops::Range<u64> = 0..1 << 32;
 
@@ -61,11 +61,8 @@ impl History {
 
     #[inline]
     pub(crate) fn view_key(&self, Moment { lsn, xid }: Moment) -> ViewKey {
-        let own_edits = self.writer(xid).map(|(top, commit)| {
-            let same_end = self.transactions().partition_point(|xact| xact.outcome.lsn() < commit);
-            let candidates = self.transactions()[same_end..].iter();
-            let mut candidates = candidates.take_while(|xact| xact.outcome.lsn() == commit);
-            let edits = candidates.find(|xact| xact.xid == top).map_or(&[][..], |xact| &xact.edits);
+        let own_edits = self.writer(xid).map(|(top, _)| {
+            let edits = self.transaction_of(xid).map_or(&[][..], |xact| &xact.edits);
             (top, edits.partition_point(|edit| edit.lsn < lsn))
         });
         ViewKey { epoch: self.epochs.partition_point(|&end| end < lsn), own_edits }

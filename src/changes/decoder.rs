@@ -5,7 +5,7 @@
 //! those that would make this batch too large, since a compressed value can grow a hundredfold.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -72,6 +72,8 @@ pub(super) struct Decoder<'a> {
     pub(super) schemas: &'a Schemas<'a>,
     /// A batch with more text than this formats no more rows.
     pub(super) text_limit: usize,
+    /// Buffers that the ordered stage has finished with. Fresh ones cost page faults and regrowth.
+    pub(super) spare_buffers: Mutex<Vec<Vec<u8>>>,
 }
 
 impl Reducer for Decoder<'_> {
@@ -80,7 +82,12 @@ impl Reducer for Decoder<'_> {
     fn begin(&self) -> Batch {
         Batch {
             events: Vec::new(),
-            packed: Vec::new(),
+            packed: self
+                .spare_buffers
+                .lock()
+                .ok()
+                .and_then(|mut spare| spare.pop())
+                .unwrap_or_default(),
             chunks: FxHashMap::default(),
             settled: FxHashSet::default(),
             targets: Cache::default(),
@@ -124,6 +131,16 @@ impl Reducer for Decoder<'_> {
 }
 
 impl Decoder<'_> {
+    /// Takes back a batch's `packed`, unless some huge row has blown it up.
+    pub(super) fn recycle(&self, mut packed: Vec<u8>) {
+        if packed.capacity() <= self.text_limit
+            && let Ok(mut spare) = self.spare_buffers.lock()
+        {
+            packed.clear();
+            spare.push(packed);
+        }
+    }
+
     fn outcome(&self, batch: &mut Batch, record: &Record<'_>, xact: Xact<'_>, is_wanted: bool) {
         let (lsn, end, filter) = (record.lsn(), record.end(), &self.options.filter);
         let (ending, is_wanted) = match xact {

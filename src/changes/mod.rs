@@ -102,7 +102,8 @@ pub(crate) fn decode(
     let layout = wal.identity().layout;
     let jobs = scan_options.jobs.get().next_power_of_two() as u64;
     let batch_len = (BATCHES_LEN / jobs).max(MIN_BATCH_LEN);
-    let decoder = Decoder { options, layout, schemas, text_limit: batch_len as usize * MAX_GROWTH };
+    let text_limit = batch_len as usize * MAX_GROWTH;
+    let decoder = Decoder { options, layout, schemas, text_limit, spare_buffers: <_>::default() };
     let mut reorder = Reorder::new(
         schemas,
         if lookback.is_proven { Whole::All } else { Whole::None },
@@ -115,7 +116,9 @@ pub(crate) fn decode(
     let (mut outcome, mut stopped_at) = (Ok(()), None);
     wal::scan(wal, range, &scan_options, &decoder, |step| {
         match step {
-            Step::Batch(batch) => outcome = reorder.take(batch),
+            Step::Batch(batch) => {
+                outcome = reorder.take(batch).map(|buffer| decoder.recycle(buffer))
+            }
             // Past a break, any transaction may lack changes and any table may have been altered.
             Step::Break(broken) => stopped_at = Some(broken),
         }

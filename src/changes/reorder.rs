@@ -66,14 +66,15 @@ impl<'a> Reorder<'a> {
         }
     }
 
-    pub(super) fn take(&mut self, batch: Batch) -> Result<(), Error> {
+    /// Returns the batch's buffer, for another batch to use.
+    pub(super) fn take(&mut self, batch: Batch) -> Result<Vec<u8>, Error> {
         for event in batch.events {
             self.event(event, &batch.packed)?;
         }
         for (xid, chunks) in batch.chunks {
             self.chunks.entry(xid).or_default().absorb(chunks);
         }
-        Ok(())
+        Ok(batch.packed)
     }
 
     #[inline]

@@ -135,7 +135,7 @@ impl Row {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn read_value(
         &mut self,
         column: &Column,
@@ -163,7 +163,7 @@ impl Row {
         })
     }
 
-    #[inline]
+    #[inline(always)]
     fn print(
         &mut self,
         column: &Column,
@@ -254,16 +254,19 @@ impl<'a> Decoded<'a> {
     #[inline]
     pub(super) fn columns(self) -> impl Iterator<Item = Transition<'a>> + Clone {
         let shown = self.table.columns.iter().enumerate().filter(|(_, column)| column.is_shown);
-        shown.map(move |(index, column)| {
-            let after = self.new.map_or(Cell::Unknown, |new| new.value(index));
-            let is_kept_key =
-                self.operation == Operation::Update && column.is_key && self.table.key_is_identity;
-            let before = match self.old {
-                Some(old) => old.value(index),
-                None if is_kept_key && after != Cell::Unchanged => after,
-                None => Cell::Unknown,
-            };
-            Transition { column, before, after }
-        })
+        shown.map(move |(index, column)| self.transition(index, column))
+    }
+
+    #[inline(always)]
+    fn transition(self, index: usize, column: &'a Column) -> Transition<'a> {
+        let after = self.new.map_or(Cell::Unknown, |new| new.value(index));
+        let is_kept_key =
+            || column.is_key && self.operation == Operation::Update && self.table.key_is_identity;
+        let before = match self.old {
+            Some(old) => old.value(index),
+            None if is_kept_key() && after != Cell::Unchanged => after,
+            None => Cell::Unknown,
+        };
+        Transition { column, before, after }
     }
 }

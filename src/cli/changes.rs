@@ -13,12 +13,11 @@ use super::{Console, Error, Status};
 use crate::catalog::{History, Reach, Sources};
 use crate::changes::{self, Filter, Format, Operation, Options, Report, Schemas};
 use crate::pg::{Lsn, Xid};
+use crate::wal::LONGEST_PAGE_HEADER;
 use crate::xact;
 
 /// The least that the server's own `logical_decoding_work_mem` can be.
 const MIN_WORK_MEM: usize = 64 << 10;
-/// The server's own position for the end of the WAL may lie past a page header.
-const LONG_PAGE_HEADER_LEN: u64 = 40;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -178,7 +177,8 @@ impl Changes {
 /// Output that ends early must not pass for all that happened.
 fn check_range(survey: &Survey<'_>, history: &History) -> Result<(), Error> {
     let (Range { start, end }, reached) = (survey.range.clone(), history.end());
-    let ends_before = |lsn| reached.next + LONG_PAGE_HEADER_LEN < lsn;
+    // The server's own position for the end of the WAL may lie past a page header.
+    let ends_before = |lsn| reached.next + LONGEST_PAGE_HEADER < lsn;
     let cause = |lsn| format!("the WAL given ends at {}, before {lsn}", reached.lsn);
     if ends_before(start) {
         return Err(

@@ -55,6 +55,10 @@ impl Append for Vec<u8> {
         if width == 2 && value < 100 {
             return self.extend_from_slice(&[b'0' + value as u8 / 10, b'0' + value as u8 % 10]);
         }
+        if width == 4 && value < 10_000 {
+            let digit = |unit: u16| b'0' + (value as u16 / unit % 10) as u8;
+            return self.extend_from_slice(&[1000, 100, 10, 1].map(digit));
+        }
         let mut buffer = itoa::Buffer::new();
         let digits = buffer.format(value);
         self.resize(self.len() + width.saturating_sub(digits.len()), b'0');

@@ -42,7 +42,7 @@ pub(super) fn change(change: Decoded<'_>, entries: &mut Entries<'_>) {
     });
 }
 
-#[inline]
+#[inline(always)]
 fn column(column: &Column, value: Value<'_>, out: &mut Vec<u8>) {
     if value != Cell::Unknown {
         out.extend_from_slice(&column.label);

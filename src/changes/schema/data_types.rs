@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::decode_name;
-use super::describe::{Describer, PUBLIC_SCHEMA, storage};
-use crate::catalog::History;
+use super::describe::{Describer, storage};
 use crate::catalog::row::{self, Class, Enum, Range};
+use crate::catalog::{CATALOG_SCHEMA, History, PUBLIC_SCHEMA};
 use crate::changes::format::TypeName;
 use crate::changes::types::{Field, Kind, Type, builtin};
 use crate::pg::tuple::{Align, Storage};
@@ -17,7 +17,6 @@ use crate::pg::{Oid, quote};
 /// the server could not print them either.
 const MAX_TYPE_DEPTH: usize = 64;
 
-const CATALOG_SCHEMA: Oid = Oid(11);
 /// The output function of every true array type.
 const ARRAY_OUT: Oid = Oid(751);
 

@@ -7,14 +7,12 @@ use rustc_hash::FxHashMap;
 use super::publication::Offer;
 use super::{Schemas, decode_name};
 use crate::catalog::row::{Attribute, Class, Index, MissingValue, Name, Namespace};
-use crate::catalog::{Moment, View};
+use crate::catalog::{Moment, PUBLIC_SCHEMA, View};
 use crate::changes::table::{Column, Generation, Missing, Table};
 use crate::changes::types::{self, Kind, Type};
 use crate::pg::Encoding;
 use crate::pg::tuple::{Align, Storage};
 use crate::pg::{Oid, quote};
-
-pub(super) const PUBLIC_SCHEMA: Oid = Oid(2200);
 
 /// What the catalog lacks, in words that fit "the catalog lacks ... of a table".
 type Lack = &'static str;

@@ -1,13 +1,10 @@
 //! What publications send of a table, as pgoutput's `get_rel_sync_entry` decides it.
 
-use crate::catalog::View;
 use crate::catalog::row::{
     Attribute, Class, Inherits, Publication, PublishedSchema, PublishedTable,
 };
+use crate::catalog::{MAX_PARTITION_DEPTH, View};
 use crate::changes::filter::{Operation, Operations};
-
-/// Far deeper than any real partition tree, and an end to the loops that damaged rows may form.
-const MAX_PARTITION_DEPTH: usize = 64;
 
 /// The part of a table's changes that is output.
 pub(super) struct Offer<'a> {
