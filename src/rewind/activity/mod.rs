@@ -98,6 +98,8 @@ pub(super) struct Stretch {
     pub(super) start: Lsn,
     /// `Replica` also stands for "below logical".
     pub(super) level: Option<WalLevel>,
+    /// Whether it has any record that decoding would turn into a change.
+    pub(super) has_changes: bool,
 }
 
 pub(super) struct Activity {
@@ -118,7 +120,7 @@ impl Default for Activity {
             usages: FxHashMap::default(),
             transactions: FxHashMap::default(),
             running: Vec::new(),
-            stretches: vec![Stretch { start: Lsn::MIN, level: None }],
+            stretches: vec![Stretch { start: Lsn::MIN, level: None, has_changes: false }],
             last_checkpoint: None,
             last_time: None,
         }
@@ -151,6 +153,9 @@ impl Activity {
         }
         self.tracker.absorb(span.open);
         self.note_level(span.level);
+        if let Some(stretch) = self.stretches.last_mut() {
+            stretch.has_changes |= span.has_changes;
+        }
         self.last_time = span.last_time.or(self.last_time);
         match span.boundary {
             Some(Boundary::Commit(ended)) => self.finish(&ended, catalog),
@@ -210,7 +215,11 @@ impl Activity {
                 self.note_level(wal_level);
             }
             Landmark::Parameters { lsn, wal_level } => {
-                self.stretches.push(Stretch { start: lsn, level: Some(wal_level) });
+                self.stretches.push(Stretch {
+                    start: lsn,
+                    level: Some(wal_level),
+                    has_changes: false,
+                });
             }
             Landmark::Promotion { .. } => {}
         }

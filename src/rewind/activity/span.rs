@@ -87,6 +87,7 @@ pub(super) struct Span {
     pub(super) open: Tracker<Tallies>,
     /// What its records show `wal_level` to be at most.
     pub(super) level: Option<WalLevel>,
+    pub(super) has_changes: bool,
     pub(super) last_time: Option<Timestamp>,
     pub(super) boundary: Option<Boundary>,
 }

@@ -61,6 +61,7 @@ impl Spans {
 
     #[inline(always)]
     fn heap(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
+        self.current.has_changes = true;
         let Some((file, change)) = RowChange::of(record)? else { return self.other(record) };
         let verb = match change {
             // A speculative insert counts when it is confirmed.
@@ -101,8 +102,10 @@ impl Spans {
             },
             RmgrId::HEAP2 => match Heap2::parse(record)? {
                 Heap2::MultiInsert(insert) if insert.flags.contains_new_tuple() => {
+                    self.current.level.get_or_insert(WalLevel::Logical);
                     self.count(record, Subject::File(insert.file), Verb::Insert, insert.count);
                 }
+                Heap2::MultiInsert(_) => self.current.has_changes = true,
                 Heap2::NewCid(cid) => {
                     self.current.level.get_or_insert(WalLevel::Logical);
                     self.current.open.assign(record.xid(), cid.top_xid);
@@ -111,6 +114,7 @@ impl Spans {
             },
             RmgrId::MESSAGE => {
                 let message = Message::parse(record)?;
+                self.current.has_changes = true;
                 if message.transactional {
                     self.count(record, Subject::Message(message.database), Verb::Insert, 1);
                 }

@@ -13,7 +13,12 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     for (stretch, end) in stretches.iter().zip(ends) {
         let level = stretch.level.or(current);
-        if level == Some(WalLevel::Logical) || end.is_some_and(|end| end <= evidence.start()) {
+        // A stretch that has ended with nothing in it to decode may have had any level.
+        let is_idle = level.is_none() && end.is_some() && !stretch.has_changes;
+        if level == Some(WalLevel::Logical)
+            || is_idle
+            || end.is_some_and(|end| end <= evidence.start())
+        {
             continue;
         }
         let start = stretch.start.max(evidence.start());

@@ -147,6 +147,7 @@ cases! {
     ddl_on_an_idle_table: after_target("ALTER TABLE idle ADD extra int\nVACUUM FULL idle\nDROP TABLE idle") => Works;
     ddl_in_another_database: after_target("elsewhere: CREATE TABLE t AS SELECT 1 AS id\nelsewhere: TRUNCATE t\nelsewhere: VACUUM FULL pg_class\nelsewhere: VACUUM") => Works;
     crash: after_target("1: BEGIN; TRUNCATE t\ncrash") => Works;
+    restart_with_other_settings: format!("forget\nrestart max_connections = 31\ntarget\n{CHANGES_BEFORE}") => Works;
     failover: after_target("failover") => Works;
     grant_that_nothing_has_pruned: format!("VACUUM\ntarget\n{CHANGES_BEFORE}\nGRANT USAGE ON TYPE mood TO PUBLIC") => Works;
     ddl_between_the_restart_point_and_the_target: format!("
