@@ -36,9 +36,13 @@ impl Rewind {
     }
 
     pub fn is_wrongly_safe(&self) -> bool {
-        // The WAL alone is judged with no publication chosen, so the witness too may fail to find it.
+        // The WAL alone is judged with no publication chosen, which the witness too may not find.
+        let mut streams = self.witness.iter().flatten().enumerate();
+        let differs = streams.any(|(plugin, wanted)| {
+            wanted.is_ok() && self.rewound.as_ref().is_none_or(|got| got[plugin] != *wanted)
+        });
         (self.report.verdict == Verdict::Safe && !self.works())
-            || (self.from_wal_alone == Verdict::Safe && self.rewound != self.witness)
+            || (self.from_wal_alone == Verdict::Safe && differs)
     }
 
     /// How many messages the witness delivered with each plugin.
