@@ -129,6 +129,8 @@ impl<'a> Values<'a> {
                 type_oid: self.oid("rngtypid")?,
                 subtype: self.oid("rngsubtype")?,
                 multirange: self.oid("rngmultitypid").unwrap_or(Oid::INVALID),
+                canonical: self.oid("rngcanonical")?,
+                difference: self.oid("rngsubdiff")?,
             }),
             Catalog::Namespace => {
                 Row::Namespace(Namespace { oid: self.oid("oid")?, name: self.name("nspname")? })

@@ -1,6 +1,7 @@
 //! The workers' part of the history: picking out the few records that concern catalogs.
 
 use super::files::{self, CatalogFiles};
+use super::unfollowed::Unfollowed;
 use crate::cluster::RelationMap;
 use crate::pg::tuple::Tuple;
 use crate::pg::{BlockNumber, FileNode, Fork, Lsn, Malformed, Oid, Tid, Timestamp, Xid};
@@ -90,6 +91,10 @@ pub(super) enum Action {
     Lock {
         database: Oid,
         relation: Oid,
+    },
+    Unfollowed {
+        database: Oid,
+        catalog: &'static Unfollowed,
     },
     Prepare(Box<Prepared>),
     End(Box<Ending>),
@@ -191,6 +196,10 @@ impl Extractor<'_> {
                 if let Heap2::NewCid(cid) = Heap2::parse(record)? {
                     if self.files.kind(files::key(cid.file)).is_none() {
                         events.push(record, Action::CatalogFile(cid.file));
+                    }
+                    if let Some(catalog) = cid.cmax.and(Unfollowed::in_file(cid.file.number)) {
+                        let database = cid.file.database;
+                        events.push(record, Action::Unfollowed { database, catalog });
                     }
                     if cid.top_xid != record.xid() {
                         events.push(record, Action::Subtransaction { top: cid.top_xid });

@@ -22,6 +22,7 @@ mod selection;
 mod settle;
 mod snapshot;
 mod store;
+mod unfollowed;
 mod version;
 mod view;
 
@@ -37,5 +38,6 @@ pub(crate) use replay::{Outcome, Replay};
 pub(crate) use schema::Catalog;
 pub(crate) use selection::{Coverage, MAX_PARTITION_DEPTH, Selection};
 pub(crate) use snapshot::{Snapshot, SnapshotRow};
+pub(crate) use unfollowed::Unfollowed;
 pub(crate) use version::{Stamp, Version};
 pub(crate) use view::{CATALOG_SCHEMA, Moment, PUBLIC_SCHEMA, RelationName, View, ViewKey};

@@ -8,6 +8,7 @@ use super::event::{Action, Commit, Ending, Event, Events};
 use super::files::{self, FileKind};
 use super::row::Row;
 use super::store::{Age, Store};
+use super::unfollowed::Unfollowed;
 use super::version::{Content, Stamp, VersionId};
 use crate::pg::page::Page;
 use crate::pg::{FileNode, Lsn, Oid, Tid, Xid};
@@ -27,13 +28,14 @@ pub(super) enum EditKind {
     Row { old: Option<VersionId>, new: Option<VersionId> },
     Truncate(Oid),
     Lock(Oid),
+    Unfollowed(&'static Unfollowed),
 }
 
 impl Edit {
     pub(super) fn versions(&self) -> impl Iterator<Item = VersionId> + use<> {
         match self.kind {
             EditKind::Row { old, new } => [old, new],
-            EditKind::Truncate(_) | EditKind::Lock(_) => [None, None],
+            EditKind::Truncate(_) | EditKind::Lock(_) | EditKind::Unfollowed(_) => [None, None],
         }
         .into_iter()
         .flatten()
@@ -206,6 +208,9 @@ impl<'a> Replay<'a> {
             }
             Action::Truncate { database, relation } => edit(database, EditKind::Truncate(relation)),
             Action::Lock { database, relation } => edit(database, EditKind::Lock(relation)),
+            Action::Unfollowed { database, catalog } => {
+                edit(database, EditKind::Unfollowed(catalog))
+            }
             Action::Inplace { file, tid, data } => store.overwrite(file, tid, &data),
             Action::InitPage { file, block } => store.cut_page(file, block, 0, lsn),
             Action::Prune { file, block, removed, frozen } => {

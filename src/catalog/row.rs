@@ -187,6 +187,11 @@ rows! {
         type_oid: Oid,
         subtype: Oid,
         multirange: Oid,
+        /// The two support functions. 0 if there is none, or a catalog file does not say.
+        #[serde(default)]
+        canonical: Oid,
+        #[serde(default)]
+        difference: Oid,
     }
     /// pg_namespace.
     Namespace {

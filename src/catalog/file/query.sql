@@ -39,6 +39,7 @@ WITH moment AS MATERIALIZED (
     FROM pg_enum
     UNION ALL SELECT tableoid, ctid, xmin, xmax, 'range', NULL, jsonb_build_object(
         'type_oid', rngtypid::int8, 'subtype', rngsubtype::int8,
+        'canonical', rngcanonical::oid::int8, 'difference', rngsubdiff::oid::int8,
         'multirange', coalesce((to_jsonb(r) ->> 'rngmultitypid')::int8, 0))
     FROM pg_range r
     UNION ALL SELECT tableoid, ctid, xmin, xmax, 'namespace', nspname, jsonb_build_object(

@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::changes;
-use crate::support::{Server, Witness, assert_same_text, for_each_major, majors};
+use crate::support::{Server, Witness, assert_same_text, for_each_major, majors, walscan};
 
 #[test]
 fn rare_histories_match_the_witness() {
@@ -145,4 +145,19 @@ fn a_transaction_whose_start_is_gone_is_reported() {
         assert_eq!(cut.stdout.matches("INSERT").count(), 2, "{cut}");
         assert!(cut.stderr.contains("may lack changes"), "{cut}");
     });
+}
+
+#[test]
+fn a_user_catalog_table_is_not_taken_for_a_system_catalog() {
+    let server = Server::started(*majors().last().unwrap());
+    server.sql("CREATE TABLE settings (id int PRIMARY KEY) WITH (user_catalog_table)");
+    server.each(&["VACUUM", "SELECT pg_switch_wal()", "CHECKPOINT"]);
+    let start = server.lsn();
+    server.each(&["INSERT INTO settings VALUES (1)", "DELETE FROM settings"]);
+    let name = server.value(&format!("SELECT pg_walfile_name('{start}')"));
+    let segment = server.dir().join(&name);
+    fs::copy(server.wal_dir().join(name), &segment).unwrap();
+
+    let found = walscan(&format!("changes --format json --start {start}")).arg(segment).run();
+    assert_eq!(found.exits(3).stdout.matches("\"undecoded\":").count(), 2);
 }

@@ -35,8 +35,10 @@ enum Expected {
     Breaks(&'static str),
     /// Called unsafe with this finding, though on some versions or with luck it works.
     Refused(&'static str),
+    /// Called unknown with this finding, and really different.
+    Doubted(&'static str),
 }
-use Expected::{Breaks, Refused, Works};
+use Expected::{Breaks, Doubted, Refused, Works};
 
 const RESTRICTED: &str = "restricted-operation";
 const REMOVED: &str = "catalog-removed";
@@ -65,6 +67,9 @@ fn check(script: &str, expected: Expected) {
                 Works => report.verdict == Verdict::Safe && !rewind.witnessed().contains(&0),
                 Breaks(code) => {
                     report.verdict == Verdict::Unsafe && report.has(code) && !rewind.works()
+                }
+                Doubted(code) => {
+                    report.verdict == Verdict::Unknown && report.has(code) && !rewind.works()
                 }
                 Refused(code) => report.verdict == Verdict::Unsafe && report.has(code),
             };
@@ -222,4 +227,65 @@ cases! {
     ddl_that_commits_before_the_full_snapshot: ddl_while_the_builder_starts("CHECKPOINT", "2: COMMIT", "") => Works;
     ddl_that_commits_after_the_full_snapshot: ddl_while_the_builder_starts("CHECKPOINT", "", "2: COMMIT") => Works;
     ddl_that_spoils_the_only_restart_point: ddl_while_the_builder_starts("forget", "2: COMMIT", "") => Refused("no-restart-point");
+}
+
+// What follows from how the server's own code reads the catalog.
+cases! {
+    // The builder goes by the id in each row. Here only the subtransaction's is one that it overlooks.
+    ddl_in_a_subtransaction_while_the_builder_starts: "
+        1: BEGIN; INSERT INTO u VALUES (1)
+        CHECKPOINT
+        4: BEGIN; INSERT INTO u VALUES (4)
+        1: SAVEPOINT a; CREATE TABLE made (id int PRIMARY KEY); COMMIT
+        CHECKPOINT
+        3: BEGIN; INSERT INTO u VALUES (3)
+        4: COMMIT
+        CHECKPOINT
+        target
+        3: INSERT INTO t VALUES (1); INSERT INTO made VALUES (1); COMMIT" => Works;
+    published_between_two_changes_of_one_transaction: "
+        target
+        INSERT INTO u VALUES (1); ALTER PUBLICATION pub ADD TABLE u; INSERT INTO u VALUES (2)
+        VACUUM FREEZE" => Breaks(REMOVED);
+    catalog_rewritten_under_a_transaction_that_changed_it: "
+        1: BEGIN; CREATE TABLE made (id int)
+        VACUUM FULL pg_class
+        target
+        1: INSERT INTO made VALUES (1); INSERT INTO t VALUES (1); COMMIT
+        INSERT INTO t VALUES (2)" => Breaks("catalog-rewritten");
+    support_function_of_a_range_replaced: "
+        CREATE FUNCTION gap(time, time) RETURNS float8 IMMUTABLE LANGUAGE sql AS 'SELECT 1::float8'
+        CREATE TYPE shift AS RANGE (subtype = time, subtype_diff = gap); ALTER TABLE t ADD hours shift
+        target
+        INSERT INTO t (id, hours) VALUES (1, '[09:00,17:00)')
+        CREATE OR REPLACE FUNCTION gap(time, time) RETURNS float8 IMMUTABLE LANGUAGE sql AS 'SELECT 2::float8'
+        INSERT INTO t VALUES (2)
+        VACUUM" => Breaks(REMOVED);
+    role_altered_that_a_column_names: "
+        CREATE ROLE clerk; ALTER TABLE t ADD signer regrole
+        target
+        INSERT INTO t (id, signer) VALUES (1, 'clerk')
+        ALTER ROLE clerk CONNECTION LIMIT 5
+        INSERT INTO t VALUES (2)
+        VACUUM" => Doubted("unresolved-relation");
+    role_altered_that_no_column_names:
+        format!("CREATE ROLE clerk\n{}", after_target("ALTER ROLE clerk CONNECTION LIMIT 5")) => Works;
+}
+
+/// The rewrite's own inserts, into the same file, never reach the plugin and so need no type.
+#[test]
+fn a_change_after_a_rewrite_in_one_transaction_needs_the_tables_types() {
+    let mut player = Player::new(18, SCHEMA);
+    for line in [
+        "INSERT INTO u VALUES (1)",
+        "target",
+        "ALTER TABLE u ALTER n TYPE bigint; INSERT INTO u VALUES (2)",
+        "ALTER TYPE mood RENAME VALUE 'calm' TO 'serene'",
+        "VACUUM pg_enum",
+    ] {
+        assert!(player.play(line), "{}", player.script());
+    }
+    let rewind = &hold_trial(&mut player, SCHEMA, "--publication pub")[0];
+    let is_named = rewind.report.objections().any(|finding| finding.message.contains("type mood"));
+    assert!(is_named && !rewind.works(), "{rewind}");
 }

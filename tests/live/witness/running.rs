@@ -63,3 +63,57 @@ fn autovacuum_leaves_a_rewind_safe() {
         assert_eq!(lengths, [2 * (ROWS + 2), 2 * (ROWS + 1)]);
     });
 }
+
+#[test]
+fn a_database_that_has_moved_cannot_decode_its_earlier_changes() {
+    for_each_major(|major| {
+        let mut server = Server::started(major);
+        let place = server.make_dir("elsewhere");
+        server.sql(&format!("CREATE TABLESPACE elsewhere LOCATION '{}'", place.display()));
+        server.each(&[SCHEMA, "CHECKPOINT"]);
+        let target = server.lsn();
+        server.sql("INSERT INTO t VALUES (1)");
+        server.use_database("template1");
+        server.sql("ALTER DATABASE postgres SET TABLESPACE elsewhere");
+        server.use_database("postgres");
+        server.sql("INSERT INTO t VALUES (2)");
+
+        let find_restart = walscan(&format!("find-restart --format json --lsn {target} {CHOICE}"));
+        let report = find_restart.arg(server.data_dir()).run().report();
+        rewind(&mut server, report.earliest_safe_lsn.unwrap());
+        let lengths = read_streams(&mut server, "rewound").map(|stream| stream.map(|s| s.len()));
+        assert_eq!(lengths, [Ok(3), Ok(2)], "{report}");
+        let report = report.is(Verdict::Unsafe);
+        assert!(report.finding("restricted-operation").message.contains("another tablespace"));
+
+        server.stop();
+        let create =
+            format!("slot create forced --force --plugin pgoutput --lsn {target} {CHOICE}");
+        walscan(&create).arg(server.data_dir()).run().exits(0);
+        server.start();
+        for stream in read_streams(&mut server, "forced") {
+            assert!(stream.unwrap_err().0.contains("could not map filen"));
+        }
+    });
+}
+
+#[test]
+fn a_standbys_slot_keeps_no_catalog_row() {
+    let primary = Server::started(18);
+    primary.sql(SCHEMA);
+    let standby = primary.standby();
+    let mut creating = standby.session();
+    creating.send("SELECT pg_create_logical_replication_slot('local', 'pgoutput')").unwrap();
+    standby.wait_until("SELECT restart_lsn IS NOT NULL FROM pg_replication_slots");
+    primary.sql("CHECKPOINT");
+    creating.finish().unwrap();
+    let target = primary.lsn();
+    primary.each(&["INSERT INTO t VALUES (1)", "GRANT SELECT ON t TO PUBLIC"]);
+    standby.catch_up_with(&primary);
+
+    let find_restart = walscan(&format!("find-restart --format json --lsn {target} {CHOICE}"));
+    let report = find_restart.arg(standby.data_dir()).run().report().is(Verdict::Unknown);
+    assert!(report.has("catalog-exposed"), "{report}");
+    primary.each(&["VACUUM pg_class", "INSERT INTO t VALUES (2)"]);
+    standby.wait_until("SELECT conflicting FROM pg_replication_slots");
+}

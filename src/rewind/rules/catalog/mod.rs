@@ -67,7 +67,10 @@ fn is_at_risk(version: &Version, relevance: Relevance) -> bool {
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
     let mut findings = system::rewrites(evidence);
-    if !evidence.history.touched().any(|version| version.changed_since(evidence.window_start)) {
+    let (history, since) = (&evidence.history, evidence.window_start);
+    if !history.touched().any(|version| version.changed_since(since))
+        && history.supersessions(since).next().is_none()
+    {
         return Ok(findings);
     }
     let mut risks: BTreeMap<(*const Version, bool), Risk<'_>> = BTreeMap::new();

@@ -9,7 +9,7 @@ use crate::catalog::row::{
     Attribute, Class, Constraint, Enum, Function, Index, Inherits, Namespace, Publication,
     PublishedSchema, PublishedTable, Range, Row, RowType, Type,
 };
-use crate::catalog::{Catalog, History, Moment, Version};
+use crate::catalog::{Catalog, History, Moment, Unfollowed, Version};
 use crate::pg::{Lsn, Oid};
 use crate::rewind::activity::{Delivery, Subject};
 use crate::rewind::evidence::Evidence;
@@ -38,6 +38,7 @@ pub(super) struct Needs<'a> {
     pub(super) is_incomplete: bool,
     /// Whether a column's output may depend on any catalog row at all.
     pub(super) names_objects: bool,
+    pub(super) unfollowed: Vec<&'static Unfollowed>,
 }
 
 struct Walk<'a> {
@@ -227,6 +228,7 @@ impl<'a> Walk<'a> {
             return;
         }
         self.needs.names_objects |= NAMING_TYPES.contains(&oid.0);
+        self.needs.unfollowed.extend(Unfollowed::printed_by(oid));
         let rows = self.read_all::<Type>(oid);
         self.needs.is_incomplete |= rows.is_empty() && !oid.is_builtin();
         for row in rows.into_iter().filter(|_| !oid.is_builtin()) {
@@ -244,7 +246,12 @@ impl<'a> Walk<'a> {
                 b'r' => {
                     let ranges = self.read_all::<Range>(oid);
                     self.needs.is_incomplete |= ranges.is_empty();
-                    self.types.extend(ranges.iter().map(|range| range.subtype));
+                    for range in ranges {
+                        self.types.push(range.subtype);
+                        // The type cache loads these, though printing calls neither.
+                        self.read_all::<Function>(range.canonical);
+                        self.read_all::<Function>(range.difference);
+                    }
                 }
                 b'm' => {
                     let mut ranges = self.history.every_in::<Range>(self.database);

@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::needs::{self, Needs};
 use super::wording;
 use crate::catalog::row::{Index, Row};
-use crate::catalog::{Catalog, History, Stamp, Version};
+use crate::catalog::{Catalog, History, Stamp, Unfollowed, Version};
 use crate::pg::{Lsn, Oid};
 use crate::rewind::activity::{Delivery, Subject};
 use crate::rewind::evidence::Evidence;
-use crate::rewind::finding::{Code, Finding, Severity};
+use crate::rewind::finding::{Code, Finding, Severity, when};
 use crate::rewind::rules::operations::NEEDS_CATALOG;
 
 /// Some deliveries of one database, in the order of their first changes, with running maxima.
@@ -48,6 +48,7 @@ pub(super) struct Blind {
     all: BTreeMap<Oid, Extents>,
     incomplete: BTreeMap<Oid, Extents>,
     naming: BTreeMap<Oid, Extents>,
+    unfollowed: BTreeMap<(&'static Unfollowed, Oid), Extents>,
     /// The transactions that changed both the catalog and rows of an unknown relation.
     writers: BTreeSet<u32>,
 }
@@ -62,6 +63,12 @@ impl Blind {
         ];
         for (group, _) in groups.into_iter().filter(|(_, belongs)| *belongs) {
             group.entry(delivery.subject.database()).or_default().add(delivery);
+        }
+        for &catalog in &needs.unfollowed {
+            self.unfollowed
+                .entry((catalog, delivery.subject.database()))
+                .or_default()
+                .add(delivery);
         }
         self.writers.extend(delivery.writer.filter(|_| needs.is_incomplete).map(|xid| xid.0));
     }
@@ -113,7 +120,34 @@ pub(super) fn check(evidence: &Evidence<'_>, blind: &Blind) -> Vec<Finding> {
             finding.hint(hint).cleared_from((until != Lsn::MAX).then_some(until))
         });
     }
-    findings.into_values().collect()
+    findings.into_values().chain(unfollowed(evidence, blind)).collect()
+}
+
+/// A role or the like was altered, and some earlier change has a column that may print its name.
+fn unfollowed(evidence: &Evidence<'_>, blind: &Blind) -> impl Iterator<Item = Finding> {
+    let mut findings = BTreeMap::new();
+    for change in evidence.history.supersessions(evidence.window_start) {
+        let (xid, outcome) = (change.xact.xid, change.xact.outcome);
+        let printing = blind.unfollowed.iter().filter(|&(&(catalog, database), _)| {
+            catalog == change.catalog && [database, Oid::INVALID].contains(&change.database)
+        });
+        let untils = printing.filter_map(|(_, extents)| extents.meeting(Lsn::MIN, outcome.lsn()));
+        let Some(until) = untils.max() else { continue };
+        findings.entry(outcome.lsn()).or_insert_with(|| {
+            let message = format!(
+                "{} was altered or dropped {}; a changed table has a column that may print its \
+                 name, from the old catalog row",
+                change.catalog.noun,
+                when(change.lsn, xid, outcome)
+            );
+            Finding::new(Code::UnresolvedRelation, Severity::Doubt, message)
+                .at(change.lsn)
+                .by(xid, outcome)
+                .hint("rewind to a target after it")
+                .cleared_from((until != Lsn::MAX).then_some(until))
+        });
+    }
+    findings.into_values()
 }
 
 /// Who put the version at risk, and the LSNs between which a change would be affected.
