@@ -23,6 +23,8 @@ mod catalog;
 mod changes;
 mod cli;
 mod cluster;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod inspect;
 mod pg;
 mod rewind;

@@ -10,6 +10,8 @@ mod error;
 mod event;
 pub(crate) mod file;
 mod files;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod history;
 mod index_entries;
 mod lookup;

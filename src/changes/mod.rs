@@ -9,6 +9,8 @@ mod decoder;
 mod entry;
 mod filter;
 mod format;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod output;
 mod reorder;
 mod report;

@@ -3,6 +3,8 @@
 mod body;
 mod chain;
 mod fault;
+#[cfg(any(test, fuzzing))]
+pub(crate) mod fuzz;
 mod image;
 mod page_header;
 mod pages;

@@ -40,7 +40,7 @@ pub(crate) struct Error {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Problem {
+pub(super) enum Problem {
     #[error("{0}")]
     Io(#[from] io::Error),
     #[error("it does not start with a catalog file's first line; {MAKE_AGAIN}")]
@@ -124,7 +124,7 @@ pub(crate) fn read(path: &Path) -> Result<Snapshot, Error> {
         .map_err(|problem| Error { path: path.display().to_string(), problem })
 }
 
-fn parse(input: impl BufRead) -> Result<Snapshot, Problem> {
+pub(super) fn parse(input: impl BufRead) -> Result<Snapshot, Problem> {
     let mut lines = Lines::new(input)?;
     let (number, first) = lines.next_object()?.ok_or(Problem::NoHeader)?;
     let (mut snapshot, expected) = parse_header(number, &first)?;
