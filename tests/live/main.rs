@@ -10,5 +10,6 @@ mod catalog_file;
 mod changes;
 mod forensics;
 mod harness;
+mod minors;
 mod slot;
 mod witness;

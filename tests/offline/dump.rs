@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use walscan::Lsn;
 
 use crate::support::{Fixture, Outcome, files_in, for_each_major, scratch_dir, walscan};
-use crate::waldump::{self, Block, Record};
+use crate::waldump::{self, Record};
 
 fn dump(fixture: &Fixture, flags: &str) -> Outcome {
     walscan("dump").words(flags).arg(fixture.path("wal")).run()
@@ -18,33 +18,13 @@ fn text_lsns(text: &str) -> Vec<Lsn> {
     text.lines().map(|line| line.split(' ').next().unwrap().parse().unwrap()).collect()
 }
 
-fn block(block: &Value) -> Block {
-    let image = &block["image"];
-    Block {
-        id: block["id"].as_u64().unwrap(),
-        file: block["file"].as_str().unwrap().to_owned(),
-        fork: block["fork"].as_str().unwrap().to_owned(),
-        block: block["block"].as_u64().unwrap(),
-        hole: image["hole_offset"].as_u64().zip(image["hole_length"].as_u64()),
-    }
-}
-
 #[test]
 fn records_equal_pg_waldumps() {
     for_each_major(|major| {
         for name in waldump::FIXTURES {
             let fixture = Fixture::open(major, name);
             let lines = dump(&fixture, "--format json").exits(0).json_lines();
-            let expected = waldump::records(&fixture);
-            assert_eq!(lines.len(), expected.len(), "{name}");
-            for (line, record) in lines.iter().zip(expected) {
-                let Record { lsn, prev, rmgr, kind, length, image_length, xid, .. } = &record;
-                let keys = ["lsn", "prev_lsn", "rmgr", "type", "length", "image_length", "xid"];
-                let expected = json!([lsn, prev, rmgr, kind, length, image_length, xid]);
-                assert_eq!(json!(keys.map(|key| &line[key])), expected, "{name}");
-                let blocks: Vec<_> = line["blocks"].as_array().unwrap().iter().map(block).collect();
-                assert_eq!(blocks, record.blocks, "{name} at {lsn}");
-            }
+            waldump::assert_same_records(&lines, waldump::records(&fixture), name);
         }
     });
 }

@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 pub mod support;
 
+use support::waldump;
+
 mod catalog_file;
 mod changes;
 mod command_line;
@@ -16,5 +18,4 @@ mod slot_create;
 mod slot_list;
 mod sources;
 mod stats;
-mod waldump;
 mod xacts;

@@ -24,11 +24,20 @@ pub struct Install {
 impl Install {
     /// Finds a major's programs. A missing one fails the test.
     pub fn of(major: u8) -> Self {
+        Self::find(major, &major.to_string())
+    }
+
+    /// The same for one minor release, in `$WALSCAN_PG_ROOT/<major>.<minor>/bin`.
+    pub fn of_minor(major: u8, minor: u8) -> Self {
+        Self::find(major, &format!("{major}.{minor}"))
+    }
+
+    fn find(major: u8, version: &str) -> Self {
         let root = env::var_os("WALSCAN_PG_ROOT").unwrap_or_else(|| "/usr/lib/postgresql".into());
-        let bin = Path::new(&root).join(major.to_string()).join("bin");
+        let bin = Path::new(&root).join(version).join("bin");
         assert!(
             bin.join("postgres").exists(),
-            "no PostgreSQL {major} in {}: set WALSCAN_PG_ROOT to a folder that holds {major}/bin",
+            "no PostgreSQL {version} in {}: set WALSCAN_PG_ROOT to a folder that holds {version}/bin",
             bin.display()
         );
         Self { major, bin }

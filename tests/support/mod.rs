@@ -9,6 +9,7 @@ mod install;
 mod report;
 mod server;
 mod session;
+pub mod waldump;
 mod walscan;
 mod witness;
 mod workload;

@@ -60,7 +60,12 @@ impl Server {
 
     /// A stopped cluster, as `initdb` makes it with these extra arguments.
     pub fn new(major: u8, initdb_args: &[&str]) -> Self {
-        let server = Self::empty(Install::of(major), "postgres");
+        Self::of(Install::of(major), initdb_args)
+    }
+
+    /// As [`Self::new`], for one particular installation.
+    pub fn of(install: Install, initdb_args: &[&str]) -> Self {
+        let server = Self::empty(install, "postgres");
         copy_tree(&server.install.template(initdb_args), &server.data_dir());
         server.configure(SETTINGS);
         server

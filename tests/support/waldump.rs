@@ -1,8 +1,11 @@
-//! Reads the output of `pg_waldump` that the fixtures keep, as the expected answers.
+//! Reads the output of `pg_waldump --bkp-details`, as the expected answers.
 
+#![expect(missing_docs, reason = "the names are `pg_waldump`'s")]
+
+use serde_json::{Value, json};
 use walscan::Lsn;
 
-use crate::support::Fixture;
+use super::Fixture;
 
 /// The framing fixtures that have every form of `pg_waldump`'s output.
 pub const FIXTURES: [&str; 9] = [
@@ -49,8 +52,12 @@ pub fn number_after(text: &str, label: &str) -> Option<u64> {
 }
 
 pub fn records(fixture: &Fixture) -> Vec<Record> {
+    parse(&fixture.text("waldump-blocks.txt"))
+}
+
+pub fn parse(output: &str) -> Vec<Record> {
     let mut records: Vec<Record> = Vec::new();
-    for line in fixture.text("waldump-blocks.txt").lines() {
+    for line in output.lines() {
         if line.starts_with("rmgr: ") {
             records.push(record(line));
         } else if line.starts_with("\tblkref") {
@@ -87,5 +94,30 @@ fn block(line: &str) -> Block {
         fork: word_after(line, " fork ").unwrap().to_owned(),
         block: number_after(line, " blk ").unwrap(),
         hole: number_after(line, "offset:").zip(number_after(line, "length:")),
+    }
+}
+
+/// Asserts that the lines of `walscan dump --format json` are these records.
+#[track_caller]
+pub fn assert_same_records(lines: &[Value], expected: Vec<Record>, name: &str) {
+    assert_eq!(lines.len(), expected.len(), "{name}");
+    for (line, record) in lines.iter().zip(expected) {
+        let Record { lsn, prev, rmgr, kind, length, image_length, xid, .. } = &record;
+        let keys = ["lsn", "prev_lsn", "rmgr", "type", "length", "image_length", "xid"];
+        let expected = json!([lsn, prev, rmgr, kind, length, image_length, xid]);
+        assert_eq!(json!(keys.map(|key| &line[key])), expected, "{name}");
+        let blocks: Vec<_> = line["blocks"].as_array().unwrap().iter().map(dumped_block).collect();
+        assert_eq!(blocks, record.blocks, "{name} at {lsn}");
+    }
+}
+
+fn dumped_block(block: &Value) -> Block {
+    let image = &block["image"];
+    Block {
+        id: block["id"].as_u64().unwrap(),
+        file: block["file"].as_str().unwrap().to_owned(),
+        fork: block["fork"].as_str().unwrap().to_owned(),
+        block: block["block"].as_u64().unwrap(),
+        hole: image["hole_offset"].as_u64().zip(image["hole_length"].as_u64()),
     }
 }
