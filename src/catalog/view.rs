@@ -165,10 +165,6 @@ impl<'a> View<'a> {
         (columns.len() == usize::try_from(class.columns).ok()?).then_some(columns)
     }
 
-    pub(crate) fn database(self) -> Option<&'a Database> {
-        Self { database: Oid::INVALID, ..self }.get(self.database)
-    }
-
     fn sees(self, version: &Version) -> bool {
         version.visibility(self.writer.map(|(top, _)| top)).contains(&self.lsn)
     }

@@ -67,6 +67,22 @@ pub(crate) fn contents(bytes: &[u8]) -> Result<Option<Cow<'_, [u8]>>, Malformed>
     })
 }
 
+/// Refuses a value that has grown to `len` bytes if the system would not grant the copies that
+/// printing it takes. A few stored bytes can stand for a gigabyte, and a failed allocation aborts.
+#[inline]
+pub(crate) fn check_memory_for(len: usize) -> Result<(), Malformed> {
+    const ALWAYS_FITS: usize = 1 << 20;
+    const COPIES: usize = 6;
+    if len > ALWAYS_FITS {
+        let mut trial = Vec::<u8>::new();
+        let granted = trial.try_reserve_exact(len.saturating_mul(COPIES));
+        // An allocation that nothing uses may be optimised into one that succeeds.
+        std::hint::black_box(&trial);
+        granted.map_err(|_| Malformed("there is not enough memory for so large a value"))?;
+    }
+    Ok(())
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Compressed<'a> {
     method: u32,
@@ -83,6 +99,7 @@ impl<'a> Compressed<'a> {
     }
 
     pub(crate) fn decompress(self) -> Result<Vec<u8>, Malformed> {
+        check_memory_for(self.raw_len)?;
         match self.method {
             0 => {
                 let mut raw = Vec::new();

@@ -182,12 +182,25 @@ fn required_segments(evidence: &Evidence<'_>) -> Vec<String> {
     starts.map(|start| wal.segment_name(Lsn(start)).to_string()).collect()
 }
 
+/// A table's OID, or its file's number if that is all that is known.
+type OidOrFile = Result<Oid, Oid>;
+
+#[derive(Default)]
+struct TableTotal {
+    rows: Counts,
+    truncates: u64,
+    /// Where its name is looked up.
+    lsn: Lsn,
+}
+
 fn tables(evidence: &Evidence<'_>) -> Vec<Table> {
     let Evidence { history, selection, .. } = evidence;
-    // By database, then OID or else file number.
-    let mut tables: BTreeMap<(Oid, Result<Oid, Oid>), (Counts, u64, Lsn)> = BTreeMap::new();
+    let mut tables: BTreeMap<(Oid, OidOrFile), TableTotal> = BTreeMap::new();
     for (database, oid) in selection.tables() {
-        tables.insert((database, Ok(oid)), (Counts::default(), 0, evidence.target));
+        tables.insert(
+            (database, Ok(oid)),
+            TableTotal { lsn: evidence.target, ..TableTotal::default() },
+        );
     }
     for delivery in evidence.deliveries.iter().filter(|delivery| !delivery.usage.is_pending()) {
         let (database, usage) = (delivery.subject.database(), delivery.usage);
@@ -209,30 +222,30 @@ fn tables(evidence: &Evidence<'_>) -> Vec<Table> {
             },
         };
         let total = tables.entry((database, table)).or_default();
-        total.0.add(rows);
-        (total.1, total.2) = (total.1 + truncates, usage.first);
+        total.rows.add(rows);
+        total.truncates += truncates;
+        total.lsn = usage.first;
     }
-    let table = |((database, table), (rows, truncates, lsn)): (
-        (Oid, Result<Oid, Oid>),
-        (Counts, u64, Lsn),
-    )| {
-        let class = table.ok().and_then(|oid| history.nearest::<Class>(database, oid, lsn));
-        let coverage = table.map(|oid| selection.covers(history, database, oid, Moment::at(lsn)));
-        Table {
-            name: class.map(|class| history.name_of(database, class, lsn).to_string()),
-            oid: table.ok(),
-            relfilenode: table.err(),
-            database_oid: database,
-            chosen: match coverage {
-                _ if selection.is_everything() => Some(true),
-                Ok(Coverage::Itself | Coverage::ThroughParent) => Some(true),
-                Ok(Coverage::No) => Some(false),
-                Ok(Coverage::Unknown) | Err(_) => None,
-            },
-            rows,
-            truncates,
-        }
-    };
+    let table =
+        |((database, table), TableTotal { rows, truncates, lsn }): ((Oid, OidOrFile), _)| {
+            let class = table.ok().and_then(|oid| history.nearest::<Class>(database, oid, lsn));
+            let coverage =
+                table.map(|oid| selection.covers(history, database, oid, Moment::at(lsn)));
+            Table {
+                name: class.map(|class| history.name_of(database, class, lsn).to_string()),
+                oid: table.ok(),
+                relfilenode: table.err(),
+                database_oid: database,
+                chosen: match coverage {
+                    _ if selection.is_everything() => Some(true),
+                    Ok(Coverage::Itself | Coverage::ThroughParent) => Some(true),
+                    Ok(Coverage::No) => Some(false),
+                    Ok(Coverage::Unknown) | Err(_) => None,
+                },
+                rows,
+                truncates,
+            }
+        };
     tables.into_iter().map(table).collect()
 }
 

@@ -27,6 +27,8 @@ pub(crate) enum Cause {
     Unreadable(String),
     #[error("{0}")]
     DamagedFile(String),
+    #[error("there is not enough memory for a record of {0} bytes")]
+    OutOfMemory(u32),
     #[error("there are only zeros here")]
     Zeros,
     #[error("the page is left over from {0}")]
@@ -180,6 +182,11 @@ pub(crate) enum Error {
          give the WAL of one cluster only"
     )]
     TwoClusters { file: String, lsn: Lsn, found: SystemId, expected: SystemId },
+    #[error(
+        "there is not enough memory for the record of {len} bytes at {lsn}; \
+         raise the memory limit, or read a copy of the WAL on another machine"
+    )]
+    OutOfMemory { lsn: Lsn, len: u32 },
     #[error("cannot start worker threads: {0}; try a lower --jobs")]
     Threads(#[from] rayon::ThreadPoolBuildError),
 }
@@ -192,6 +199,7 @@ impl Error {
             Cause::Unreadable(ref cause) => {
                 Err(Self::Unreadable { file: file(), lsn, cause: cause.clone() })
             }
+            Cause::OutOfMemory(len) => Err(Self::OutOfMemory { lsn: fault.lsn, len }),
             Cause::OtherCluster { found, expected } => {
                 Err(Self::TwoClusters { file: file(), lsn, found, expected })
             }

@@ -16,10 +16,10 @@ mod seek;
 mod worker;
 
 pub(crate) use chain::End;
-pub(crate) use fault::{Break, BreakKind, Cause, Error, Fault, Place};
+pub(crate) use fault::{Break, BreakKind, Cause, Error, Place};
 pub(crate) use image::{Image, ImageCompression};
 pub(crate) use page_header::LONGEST_PAGE_HEADER;
 pub(crate) use record::{BlockRef, Record, RmgrId};
-pub(crate) use scan::{CheckOnly, Progress, ScanOptions, Step, extent, scan};
-pub(crate) use seek::{last_record_end, seek, step_back};
+pub(crate) use scan::{CheckOnly, ScanOptions, Step, extent, scan};
+pub(crate) use seek::{find, last_record_end, seek, step_back};
 pub(crate) use worker::{Pick, Reducer};

@@ -168,7 +168,9 @@ impl<'wal, 'sink, S: Sink> Reader<'wal, 'sink, S> {
             let Some(bytes) = rest.get(..total_len as usize) else {
                 self.assembly.clear();
                 self.assembly.extend_from_slice(rest);
-                return self.read_spanning(lsn, total_len);
+                let next = self.read_spanning(lsn, total_len);
+                let is_sound = self.checker.previous == lsn;
+                return if is_sound { next } else { self.search_first_part(lsn).unwrap_or(next) };
             };
             offset += bytes.len().next_multiple_of(ALIGNMENT);
             let end = page_lsn + offset as u64;
@@ -205,8 +207,8 @@ impl<'wal, 'sink, S: Sink> Reader<'wal, 'sink, S> {
             }
             let part_end = PAGE_SIZE.min(header.len + expected as usize);
             if self.assembly.try_reserve(PAGE_SIZE).is_err() {
-                let cause = format!("there is not enough memory for a record of {total_len} bytes");
-                return self.skip_page(lsn, page, Cause::Unreadable(cause));
+                self.assembly = Vec::new();
+                return self.skip_page(lsn, page, Cause::OutOfMemory(total_len));
             }
             self.assembly.extend_from_slice(&self.pages.current()[header.len..part_end]);
             if self.assembly.len() == total_len as usize {
@@ -221,22 +223,33 @@ impl<'wal, 'sink, S: Sink> Reader<'wal, 'sink, S> {
         if end == page + PAGE { Next::Page(end) } else { Next::Record(end) }
     }
 
-    /// Looks past the bad record at `bad` for one that lies wholly on this page. Finding one is what
-    /// tells damage on the last page from a torn end.
     #[cold]
     fn search_page_from(&mut self, bad: Lsn) -> Next {
-        let (page, page_lsn) = (self.pages.current(), bad.round_down(PAGE));
+        let rest = &self.pages.current()[(bad.0 % PAGE) as usize..];
+        self.find_sound_record(bad, rest)
+            .map_or(Next::Page(bad.round_down(PAGE) + PAGE), Next::Record)
+    }
+
+    /// A damaged length makes a record seem to run on, over the records that follow it on its page.
+    #[cold]
+    fn search_first_part(&mut self, bad: Lsn) -> Option<Next> {
+        let rest = self.assembly.get(..(PAGE - bad.0 % PAGE) as usize)?;
+        let found = self.find_sound_record(bad, rest)?;
+        self.pages.go_to(bad.round_down(PAGE)).ok().map(|_| Next::Record(found))
+    }
+
+    /// Looks past the bad record for one that lies wholly in `rest`, its page from `bad` on. Finding
+    /// one is what tells damage on the last page from a torn end.
+    fn find_sound_record(&self, bad: Lsn, rest: &[u8]) -> Option<Lsn> {
         let is_sound = |offset: usize| {
-            let (header, rest) = page[offset..].split_first_chunk()?;
+            let (header, rest) = rest[offset..].split_first_chunk()?;
             let header = RecordHeader(header);
             let body = rest.get(..(header.total_len() as usize).checked_sub(RecordHeader::LEN)?)?;
-            let links = (self.checker.previous..page_lsn + offset as u64).contains(&header.prev());
+            let links = (self.checker.previous..bad + offset as u64).contains(&header.prev());
             Some(links && crc32c::record_checksum(body, &header.covered()) == header.crc())
         };
-        (bad.bytes_since(page_lsn) as usize + ALIGNMENT..PAGE_SIZE)
-            .step_by(ALIGNMENT)
-            .find(|&offset| is_sound(offset) == Some(true))
-            .map_or(Next::Page(page_lsn + PAGE), |offset| Next::Record(page_lsn + offset as u64))
+        let mut offsets = (ALIGNMENT..rest.len()).step_by(ALIGNMENT);
+        offsets.find(|&offset| is_sound(offset) == Some(true)).map(|offset| bad + offset as u64)
     }
 
     #[cold]
@@ -246,6 +259,7 @@ impl<'wal, 'sink, S: Sink> Reader<'wal, 'sink, S> {
             Cause::MissingSegment
                 | Cause::PartialEnds
                 | Cause::Vanished
+                | Cause::OutOfMemory(_)
                 | Cause::Unreadable(_)
                 | Cause::DamagedFile(_)
         );

@@ -7,8 +7,8 @@ use super::fault::Error;
 use super::pages::PAGE;
 use super::record::Record;
 use super::scan::{CheckOnly, ScanOptions, Step, extent, scan};
-use super::worker::Reducer;
-use crate::pg::{Lsn, Malformed, Timestamp};
+use super::worker::Pick;
+use crate::pg::{Lsn, Timestamp};
 use crate::source::Wal;
 
 /// Gives the time at which a record was written, for the kinds of record that say.
@@ -22,10 +22,11 @@ const RESOLUTION: u64 = 1 << 20;
 /// there for the exact record.
 pub(crate) fn seek(wal: &Wal, time: Timestamp, clock: Clock) -> Result<Lsn, Error> {
     let Range { start, end } = extent(wal);
+    let probe = ScanOptions { jobs: NonZeroUsize::MIN, batch_len: 16 * PAGE, progress: None };
     let (mut low, mut high) = (start, end);
     while high.bytes_since(low) > RESOLUTION {
         let middle = (low + high.bytes_since(low) / 2).round_down(PAGE);
-        match first_time(wal, middle..high, clock)? {
+        match find(wal, middle..high, &probe, |record| Some(record.lsn()).zip(clock(record)))? {
             Some((lsn, found)) if found < time => low = lsn,
             _ => high = middle,
         }
@@ -57,36 +58,19 @@ pub(crate) fn last_record_end(wal: &Wal, options: &ScanOptions) -> Result<Option
     Ok(None)
 }
 
-fn first_time(
+/// The first thing that `pick` makes of a record in `range`.
+pub(crate) fn find<T: Send>(
     wal: &Wal,
     range: Range<Lsn>,
-    clock: Clock,
-) -> Result<Option<(Lsn, Timestamp)>, Error> {
-    let options = ScanOptions { jobs: NonZeroUsize::MIN, batch_len: 16 * PAGE, progress: None };
+    options: &ScanOptions,
+    pick: impl Fn(&Record<'_>) -> Option<T> + Sync,
+) -> Result<Option<T>, Error> {
     let mut first = None;
-    scan(wal, range, &options, &FirstTime(clock), |step| match step {
-        Step::Batch(Some(found)) => {
-            first = Some(found);
-            ControlFlow::Break(())
+    scan(wal, range, options, &Pick(|record: &Record<'_>| Ok(pick(record))), |step| {
+        if let Step::Batch(picked) = step {
+            first = picked.into_iter().next();
         }
-        _ => ControlFlow::Continue(()),
+        if first.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     })?;
     Ok(first)
-}
-
-struct FirstTime(Clock);
-
-impl Reducer for FirstTime {
-    type Batch = Option<(Lsn, Timestamp)>;
-
-    fn begin(&self) -> Self::Batch {
-        None
-    }
-
-    fn visit(&self, first: &mut Self::Batch, record: &Record<'_>) -> Result<(), Malformed> {
-        if first.is_none() {
-            *first = self.0(record).map(|time| (record.lsn(), time));
-        }
-        Ok(())
-    }
 }

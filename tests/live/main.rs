@@ -11,5 +11,6 @@ mod changes;
 mod forensics;
 mod harness;
 mod minors;
+mod production;
 mod slot;
 mod witness;

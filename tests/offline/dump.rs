@@ -4,7 +4,6 @@ use std::fs;
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use serde_json::{Value, json};
 use walscan::Lsn;
 
 use crate::support::{Fixture, Outcome, files_in, for_each_major, scratch_dir, walscan};

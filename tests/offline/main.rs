@@ -8,6 +8,7 @@ use support::waldump;
 mod catalog_file;
 mod changes;
 mod command_line;
+mod damage;
 mod ddl;
 mod decoders;
 mod dump;

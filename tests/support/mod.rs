@@ -6,6 +6,7 @@
 mod files;
 mod fixture;
 mod install;
+mod mangle;
 mod report;
 mod server;
 mod session;
@@ -17,6 +18,7 @@ mod workload;
 pub use files::{copy_tree, files_in, scratch_dir, stdout_of};
 pub use fixture::{Fixture, fixtures_dir};
 pub use install::Install;
+pub use mangle::{mangle, seeds};
 pub use report::{Finding, Report, Severity, Verdict};
 pub use server::Server;
 pub use session::{Rows, Session, SqlError};

@@ -36,6 +36,25 @@ impl Walscan {
         self
     }
 
+    /// Gives it 512 MiB of memory and two minutes, so that a bomb or a hang fails the test.
+    pub fn capped(self) -> Self {
+        self.capped_at(512)
+    }
+
+    /// The same, with another number of MiB.
+    pub fn capped_at(self, memory: u32) -> Self {
+        let mut shell = Command::new("sh");
+        shell.args(["-c", &format!(r#"ulimit -d {} && exec timeout 120 "$0" "$@""#, memory << 10)]);
+        shell.arg(self.0.get_program()).args(self.0.get_args()).stdin(Stdio::null());
+        for (name, value) in self.0.get_envs() {
+            match value {
+                Some(value) => shell.env(name, value),
+                None => shell.env_remove(name),
+            };
+        }
+        Self(shell)
+    }
+
     /// Runs it to its end. A panic or a signal fails the test.
     #[track_caller]
     pub fn run(mut self) -> Outcome {

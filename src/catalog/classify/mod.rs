@@ -90,7 +90,7 @@ impl<'a> Transaction<'a> {
                     this.relations.entry(relation).or_default().truncates.push(edit.lsn);
                 }
                 EditKind::Lock(relation) => {
-                    drop(this.first_locks.entry(relation).or_insert(edit.lsn))
+                    this.first_locks.entry(relation).or_insert(edit.lsn);
                 }
                 EditKind::Unfollowed(_) => {}
                 EditKind::Row { .. } => {

@@ -97,7 +97,7 @@ impl Elements<'_> {
         self.element.print_nested(self.values.next(self.element.storage)?, self.dialect, out)?;
         let text = &out[start..];
         if text.eq_ignore_ascii_case(b"NULL") || needs_quotes(text, &[b'{', b'}', self.delimiter]) {
-            quote_from(start, Escape::Backslash, out);
+            quote_from(start, Escape::Backslash, out)?;
         }
         Ok(())
     }

@@ -18,6 +18,9 @@ const IS_SCALAR: u32 = 1 << 28;
 const IS_OBJECT: u32 = 1 << 29;
 const IS_END_OFFSET: u32 = 1 << 31;
 
+/// Far more than the server, which recurses, has the stack to write.
+const MAX_DEPTH: usize = 250_000;
+
 const CORRUPT: Malformed = Malformed("a jsonb value is corrupt");
 
 pub(super) fn print(contents: &[u8], out: &mut Vec<u8>) -> Result<(), Malformed> {
@@ -31,6 +34,9 @@ pub(super) fn print(contents: &[u8], out: &mut Vec<u8>) -> Result<(), Malformed>
             Child::String(text) => out.json_string(text),
             Child::Number(stored) => numeric::print(&nested(stored)?, out)?,
             Child::Keyword(keyword) => out.text(keyword),
+            Child::Container(_) if stack.len() == MAX_DEPTH => {
+                return Err(Malformed("a jsonb value is nested more than 250,000 deep"));
+            }
             Child::Container(bytes) => stack.push(Container::open(bytes, out)?),
         }
         check_len(out)?;
@@ -113,5 +119,26 @@ impl<'a> Children<'a> {
             5 => Child::Container(aligned()?),
             _ => return Err(CORRUPT),
         }))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const IS_ARRAY: u32 = 1 << 30;
+
+    fn nested_arrays(depth: usize) -> Vec<u8> {
+        let outer = (1..depth as u32).rev().map(|inner| [IS_ARRAY | 1, 5 << 28 | (inner * 8 - 4)]);
+        outer.flatten().chain([IS_ARRAY]).flat_map(u32::to_le_bytes).collect()
+    }
+
+    #[test]
+    fn nests_up_to_the_limit() {
+        let mut out = Vec::new();
+        print(&nested_arrays(MAX_DEPTH), &mut out).unwrap();
+        assert!(out == ["[", "]"].map(|bracket| bracket.repeat(MAX_DEPTH)).concat().as_bytes());
+        let Malformed(cause) = print(&nested_arrays(MAX_DEPTH + 1), &mut out).unwrap_err();
+        assert!(cause.contains("nested more than"));
     }
 }

@@ -223,8 +223,22 @@ fn nested(stored: &[u8]) -> Result<Cow<'_, [u8]>, Malformed> {
 }
 
 /// Called in every loop whose output can outgrow its input without bound.
-fn check_len(out: &[u8]) -> Result<(), Malformed> {
-    if out.len() > MAX_TEXT_LEN { Err(Malformed("a value's text exceeds 1 GiB")) } else { Ok(()) }
+#[inline]
+fn check_len(out: &mut Vec<u8>) -> Result<(), Malformed> {
+    /// More than one turn of such a loop makes of a few bytes: a `numeric` has 147,455 digits at most.
+    const HEADROOM: usize = 256 << 10;
+    if out.len() < HEADROOM { Ok(()) } else { make_room(out, HEADROOM) }
+}
+
+fn make_room(out: &mut Vec<u8>, additional: usize) -> Result<(), Malformed> {
+    if out.len() > MAX_TEXT_LEN {
+        return Err(Malformed("a value's text exceeds 1 GiB"));
+    }
+    if out.len() + additional > out.capacity() {
+        varlena::check_memory_for(out.len() + additional)?;
+        out.reserve(additional);
+    }
+    Ok(())
 }
 
 /// How a container protects a `"` or a `\` in an item.
@@ -241,10 +255,11 @@ fn needs_quotes(item: &[u8], punctuation: &[u8]) -> bool {
 }
 
 /// Puts `out[start..]` in double quotes, in place.
-fn quote_from(start: usize, escape: Escape, out: &mut Vec<u8>) {
+fn quote_from(start: usize, escape: Escape, out: &mut Vec<u8>) -> Result<(), Malformed> {
     let is_escaped = |byte: u8| byte == b'"' || byte == b'\\';
     let end = out.len();
     let escapes = out[start..].iter().filter(|&&byte| is_escaped(byte)).count();
+    make_room(out, escapes + 2)?;
     out.resize(end + escapes + 2, b'"');
     let mut target = out.len() - 1;
     for source in (start..end).rev() {
@@ -260,6 +275,7 @@ fn quote_from(start: usize, escape: Escape, out: &mut Vec<u8>) {
         }
     }
     out[start] = b'"';
+    Ok(())
 }
 
 #[cfg(test)]
@@ -295,7 +311,7 @@ mod tests {
     #[test]
     fn quotes_in_place() {
         let mut out = br#"(a"\"#.to_vec();
-        quote_from(1, Escape::Doubling, &mut out);
+        quote_from(1, Escape::Doubling, &mut out).unwrap();
         assert_eq!(out, br#"("a""\\""#);
     }
 }

@@ -69,7 +69,7 @@ fn print_bounds(
             let start = out.len();
             bound.print_nested(values.next(bound.storage)?, dialect, out)?;
             if needs_quotes(&out[start..], b"()[],") {
-                quote_from(start, Escape::Doubling, out);
+                quote_from(start, Escape::Doubling, out)?;
             }
         }
     }

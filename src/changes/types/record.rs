@@ -29,7 +29,7 @@ pub(super) fn print(
             let start = out.len();
             field_type.print_nested(stored, dialect, out)?;
             if needs_quotes(&out[start..], b"(),") {
-                quote_from(start, Escape::Doubling, out);
+                quote_from(start, Escape::Doubling, out)?;
             }
         }
     }

@@ -1,5 +1,6 @@
 //! `walscan changes` against the server's own decoding, and its scripts against real tables.
 
+mod bombs;
 mod filters;
 mod histories;
 mod limits;

@@ -1,27 +1,10 @@
 //! Seeded damage to containers. It may be harmless, but is never a crash or a silent loss.
 
 use super::*;
+use crate::support::{self, seeds};
 
-/// Set `WALSCAN_ROUNDS` for a longer run.
-fn rounds() -> u64 {
-    std::env::var("WALSCAN_ROUNDS").map_or(12, |rounds| rounds.parse().unwrap())
-}
-
-/// Flips, zeroes, cuts, repeats or removes some of the first `len` bytes.
 fn mangle(bytes: &[u8], len: usize, seed: u64) -> Vec<u8> {
-    let mut random = fastrand::Rng::with_seed(seed);
-    let mut bytes = bytes.to_vec();
-    let reach = if random.bool() { len } else { len.min(40) };
-    let start = random.usize(..reach);
-    let part = start..random.usize(start + 1..=len.min(start + 2000));
-    match random.u8(..5) {
-        0 => bytes[start] ^= 1 << random.u8(..8),
-        1 => bytes[part].fill(0),
-        2 => bytes.truncate(start),
-        3 => drop(bytes.splice(start..start, bytes[part].to_vec())),
-        _ => drop(bytes.drain(part)),
-    }
-    bytes
+    support::mangle(bytes, 0..len, &mut fastrand::Rng::with_seed(seed))
 }
 
 #[track_caller]
@@ -39,7 +22,7 @@ fn compressed_segments() {
     for suffix in CODECS {
         sample.write(&format!("{suffix}/{}", last.name), &last.bytes);
         let packed = pack(suffix, &first.bytes);
-        for seed in 0..rounds() {
+        for seed in seeds(12) {
             sample.write(
                 &format!("{suffix}/{}.{suffix}", first.name),
                 &mangle(&packed, packed.len(), seed),
@@ -54,7 +37,7 @@ fn tar_files() {
     let sample = Sample::of("records");
     let tar = tars::tar_of(&"long/".repeat(40), &sample.files);
     let packed = pack("gz", &tar);
-    for seed in 0..rounds() {
+    for seed in seeds(12) {
         assert_no_silent_loss(&sample, &sample.write("wal.tar", &mangle(&tar, 4096, seed)), seed);
         let path = sample.write("wal.tgz", &mangle(&packed, packed.len(), seed));
         assert_no_silent_loss(&sample, &path, seed);

@@ -114,7 +114,11 @@ fn record_lsns(waldump: &str) -> Vec<Lsn> {
 }
 
 fn verify(paths: &[&Path]) -> Outcome {
-    paths.iter().fold(walscan("verify --format json"), |command, path| command.arg(path)).run()
+    paths
+        .iter()
+        .fold(walscan("verify --format json"), |command, path| command.arg(path))
+        .capped()
+        .run()
 }
 
 /// Asserts that `paths` are not whole, and returns the problems.
