@@ -58,7 +58,7 @@ pub const TEN_GIB: Workload = Workload {
 };
 
 /// Shapes of WAL that would show anything quadratic, or any memory that grows.
-pub const EXTREMES: [Workload; 4] = [
+pub const EXTREMES: [Workload; 6] = [
     Workload {
         name: "million-transactions",
         setup: "CREATE TABLE t (n bigint)",
@@ -85,6 +85,18 @@ pub const EXTREMES: [Workload; 4] = [
                INSERT INTO t VALUES (n);
                COMMIT;",
         until: Until::Steps(50_000),
+    },
+    Workload {
+        name: "two-gib-transaction",
+        setup: "CREATE TABLE t (n bigint, line text)",
+        step: "INSERT INTO t SELECT n, repeat('x', 1000) FROM generate_series(1, 100);",
+        until: Until::Bytes(2 * GIB),
+    },
+    Workload {
+        name: "compressed-values",
+        setup: "CREATE TABLE t (n bigint, line text)",
+        step: "INSERT INTO t VALUES (n, repeat('x', 150000));",
+        until: Until::Steps(8_000),
     },
 ];
 

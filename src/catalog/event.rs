@@ -3,7 +3,7 @@
 use super::files::{self, CatalogFiles};
 use super::unfollowed::Unfollowed;
 use crate::cluster::RelationMap;
-use crate::pg::tuple::Tuple;
+use crate::pg::tuple::OwnedTuple;
 use crate::pg::{BlockNumber, FileNode, Fork, Lsn, Malformed, Oid, Tid, Timestamp, Xid};
 use crate::rmgr::heap::{Heap, NewRow};
 use crate::rmgr::heap2::Heap2;
@@ -12,30 +12,6 @@ use crate::rmgr::standby::Standby;
 use crate::rmgr::xact::{Completion, PlainCommit, Xact};
 use crate::wal::{Record, Reducer, RmgrId};
 use crate::xact::{Landmark, Prepared};
-
-/// A tuple copied out of its record.
-#[derive(Debug)]
-pub(super) struct OwnedTuple {
-    infomask2: u16,
-    infomask: u16,
-    hoff: u8,
-    body: Box<[u8]>,
-}
-
-impl OwnedTuple {
-    fn new(Tuple { infomask2, infomask, hoff, body }: Tuple<'_>) -> Self {
-        Self { infomask2, infomask, hoff, body: body.into() }
-    }
-
-    pub(super) fn borrow(&self) -> Tuple<'_> {
-        Tuple {
-            infomask2: self.infomask2,
-            infomask: self.infomask,
-            hoff: self.hoff,
-            body: &self.body,
-        }
-    }
-}
 
 /// What a record says of the version that it writes.
 #[derive(Debug)]
@@ -176,6 +152,12 @@ impl Reducer for Extractor<'_> {
             },
             None => self.on_other(events, record),
         }
+    }
+
+    /// In a burst of DDL the ordered stage is the slower one, and batches would pile up before it.
+    fn is_full(&self, events: &Events) -> bool {
+        const MOST_EVENTS: usize = 512;
+        events.events.len() >= MOST_EVENTS
     }
 }
 

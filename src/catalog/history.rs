@@ -298,7 +298,7 @@ impl History {
         let open = self
             .versions
             .iter()
-            .flat_map(|version| [version.life().born, version.life().ended])
+            .flat_map(|version| [version.born, version.life().ended])
             .filter(|stamp| stamp.commit == Lsn::MAX && stamp.xid.is_valid());
         let oldest_xid =
             open.map(|stamp| stamp.xid).fold(next_xid, |a, b| if a.precedes(b) { a } else { b });
@@ -368,6 +368,10 @@ impl<C: Reducer> Reducer for Both<'_, C> {
     fn visit(&self, batch: &mut Self::Batch, record: &Record<'_>) -> Result<(), Malformed> {
         self.0.visit(&mut batch.0, record)?;
         self.1.visit(&mut batch.1, record)
+    }
+
+    fn is_full(&self, batch: &Self::Batch) -> bool {
+        self.0.is_full(&batch.0) || self.1.is_full(&batch.1)
     }
 
     fn finish(&self, batch: &mut Self::Batch) {

@@ -34,8 +34,14 @@ impl Lookup {
             row.sort_by_key(|id| {
                 let version = &versions[id.0 as usize];
                 let life = version.life();
-                let from = life.born.commit.max(life.watched.start);
-                (from, life.born.record, life.watched.end, life.ended.commit, version.file.number)
+                let from = version.born.commit.max(life.watched.start);
+                (
+                    from,
+                    version.born.record(),
+                    life.watched.end,
+                    life.ended.commit,
+                    version.file.number,
+                )
             });
         }
         let files = known().filter_map(|(id, version)| match version.row()? {

@@ -199,7 +199,7 @@ impl<'a> Replay<'a> {
         };
         match action {
             Action::Write { file, old: old_tid, new } => {
-                let stamp = Stamp { xid, record: Some(lsn), ..Stamp::NEVER };
+                let stamp = Stamp { xid, record: lsn, ..Stamp::NEVER };
                 let old = old_tid.and_then(|tid| store.end(file, tid, stamp));
                 let new = new.and_then(|new| store.write(file, old_tid, &new, stamp));
                 if old.or(new).is_some() {
@@ -306,7 +306,7 @@ impl<'a> Replay<'a> {
             self.fates.insert(edit.xid, fate);
             for id in edit.versions() {
                 has_unknown_rows |= self.store.get(id).is_unknown();
-                self.store.get_mut(id).life_mut().is_pinned = true;
+                self.store.get_mut(id).is_pinned = true;
             }
         }
         if !has_unknown_rows {

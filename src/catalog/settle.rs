@@ -42,9 +42,9 @@ impl Judge<'_> {
                 Verdict::Stands(Stamp { xid: top, in_tuple: xid, commit, ..stamp })
             }
             (Some(Fate::Aborted), _) | (None, Hint::Aborted) => Verdict::RolledBack,
-            (None, _) if stamp.record.is_some() => Verdict::RolledBack,
+            (None, _) if stamp.record().is_some() => Verdict::RolledBack,
             (None, _) if self.ends_after_the_wal(xid, hint, is_from_later) => {
-                Verdict::Stands(Stamp { xid, ..Stamp::NEVER })
+                Verdict::Stands(Stamp::unlogged(xid))
             }
             (None, Hint::Committed | Hint::Frozen) => Verdict::Stands(Stamp::ANCIENT),
             (None, Hint::None) if self.committed.contains(&xid) => Verdict::Stands(Stamp::ANCIENT),
@@ -121,23 +121,23 @@ pub(super) fn settle(
 /// A version that another transaction went on to change must have been committed.
 fn shows_commit(version: &Version) -> bool {
     let ended = version.life().ended;
-    matches!(version.xmin_hint, Hint::Committed | Hint::Frozen)
-        && version.life().born.record.is_none()
-        || (ended.record.is_some() && ended.xid != version.xmin)
+    matches!(version.xmin_hint, Hint::Committed | Hint::Frozen) && version.born.record().is_none()
+        || (ended.record().is_some() && ended.xid != version.xmin)
 }
 
 fn settle_version(version: &mut Version, judge: &mut Judge<'_>) -> Result<(), Error> {
     let life = version.life().clone();
-    let born = Stamp { xid: version.xmin, ..life.born };
+    let born = Stamp { xid: version.xmin, ..version.born };
     match judge.judge(born, version.xmin_hint, life.is_from_later)? {
         Verdict::Stands(born) if born.commit == Lsn::MIN => {}
         Verdict::Stands(born) => {
+            version.born = born;
             // It was copied into a rewritten catalog, or found, already frozen.
-            let frozen = (version.xmin_hint == Hint::Frozen).then_some(born.commit);
-            let life = version.life_mut();
-            (life.born, life.frozen) = (born, life.frozen.or(frozen));
+            if version.xmin_hint == Hint::Frozen {
+                version.life_mut().frozen.get_or_insert(born.commit);
+            }
         }
-        Verdict::RolledBack if !life.is_pinned => version.content = Content::Unneeded,
+        Verdict::RolledBack if !version.is_pinned => version.content = Content::Unneeded,
         Verdict::RolledBack | Verdict::Unproven => version.life_mut().watched.end = Lsn::MIN,
     }
     if !life.ended.xid.is_valid() {
@@ -168,7 +168,7 @@ fn merge_copies(versions: &mut [Version]) {
     let identity = |version: &Version| -> Option<(Oid, RowKey, u32)> {
         // A transaction's intermediate versions share its xmin, and are no copies of each other.
         let life = version.life();
-        let is_intermediate = life.ended.xid.is_valid() && life.ended.xid == life.born.xid;
+        let is_intermediate = life.ended.xid.is_valid() && life.ended.xid == version.born.xid;
         let key = version.row().map(Row::key).filter(|_| !is_intermediate)?;
         Some((version.file.database, key, version.xmin.0))
     };
@@ -180,10 +180,11 @@ fn merge_copies(versions: &mut [Version]) {
         .filter(|copies| copies.len() > 1)
         .collect();
     for copies in groups {
-        let mut whole = versions[copies[0]].life().clone();
-        for life in copies[1..].iter().map(|&index| versions[index].life()) {
-            if life.born.record.is_some() || life.born.commit > whole.born.commit {
-                whole.born = life.born;
+        let (mut born, mut whole) = (versions[copies[0]].born, versions[copies[0]].life().clone());
+        for copy in copies[1..].iter().map(|&index| &versions[index]) {
+            let life = copy.life();
+            if copy.born.record().is_some() || copy.born.commit > born.commit {
+                born = copy.born;
             }
             if life.ended.commit < whole.ended.commit || !whole.ended.xid.is_valid() {
                 whole.ended = life.ended;
@@ -195,10 +196,10 @@ fn merge_copies(versions: &mut [Version]) {
             |&&index: &&usize| (versions[index].life().watched.start, versions[index].file.number);
         let newest = copies.iter().max_by_key(age).copied();
         for &index in copies {
+            versions[index].born = born;
             let life = versions[index].life_mut();
             life.is_replaced = Some(index) != newest;
-            (life.born, life.ended, life.watched) =
-                (whole.born, whole.ended, whole.watched.clone());
+            (life.ended, life.watched) = (whole.ended, whole.watched.clone());
         }
     }
 }

@@ -9,9 +9,9 @@ use rustc_hash::FxHashMap;
 use super::decode::{decode, recognise};
 use super::event::Logged;
 use super::files::{self, CatalogFiles, FileKey, FileKind};
-use super::packed::PackedTuple;
 use super::row::Row;
 use super::snapshot::SnapshotRow;
+use super::tuples::Tuples;
 use super::version::{Content, Stamp, Version, VersionId};
 use crate::pg::page::{Deleter, Hint, Item, Page, PageTuple};
 use crate::pg::tuple::Tuple;
@@ -25,7 +25,7 @@ enum Slot {
     Vacant,
     /// Holds a version that nothing needs, written by this transaction.
     Skipped(Xid),
-    Held(VersionId, Option<PackedTuple>),
+    Held(VersionId),
 }
 
 /// Where a page came from.
@@ -42,6 +42,8 @@ pub(super) struct Store {
     pub(super) versions: Vec<Version>,
     unused: Vec<VersionId>,
     pages: FxHashMap<(FileKey, BlockNumber), Vec<Slot>>,
+    /// The bytes of the held versions, as far as they are known.
+    tuples: Tuples,
     /// Versions that were found with a multixact as their `xmax`.
     pub(super) multixacts: FxHashMap<VersionId, u32>,
     /// Where the current stretch of unbroken WAL began, unless it is the first.
@@ -56,6 +58,7 @@ impl Store {
             versions: Vec::new(),
             unused: Vec::new(),
             pages: FxHashMap::default(),
+            tuples: Tuples::default(),
             multixacts: FxHashMap::default(),
             watched_from: None,
         }
@@ -77,7 +80,7 @@ impl Store {
     pub(super) fn end(&mut self, file: FileNode, tid: Tid, stamp: Stamp) -> Option<VersionId> {
         let id = match *self.slot(file, tid) {
             Slot::Skipped(_) => return None,
-            Slot::Held(id, _) => id,
+            Slot::Held(id) => id,
             // Only a version that was committed, or is the writer's own, can be ended.
             Slot::Vacant => self.add(file, tid, Xid::INVALID, Hint::Committed),
         };
@@ -97,22 +100,20 @@ impl Store {
         let mut buffer = Vec::new();
         let tuple = match (logged, old.map(|old| &*self.slot(file, old))) {
             (_, Some(Slot::Skipped(_))) => {
-                self.replace(file, *tid, Slot::Skipped(stamp.xid), stamp.record);
+                self.replace(file, *tid, Slot::Skipped(stamp.xid), stamp.record());
                 return None;
             }
             (Logged::Whole(tuple), _) => Some(tuple.borrow()),
-            (
-                &Logged::Delta { prefix_len, suffix_len, ref middle },
-                Some(Slot::Held(_, Some(old))),
-            ) => {
+            (&Logged::Delta { prefix_len, suffix_len, ref middle }, Some(Slot::Held(_))) => {
                 let delta = Delta { prefix_len, suffix_len, middle: middle.borrow() };
-                old.with(|old| delta.apply(old.data(), &mut buffer).ok())
+                let old = old.and_then(|old| self.tuples.get(file, old));
+                old.and_then(|old| delta.apply(old.data(), &mut buffer).ok())
             }
             _ => None,
         };
-        self.replace(file, *tid, Slot::Vacant, stamp.record);
+        self.replace(file, *tid, Slot::Vacant, stamp.record());
         let id = self.add(file, *tid, stamp.xid, Hint::None);
-        self.get_mut(id).life_mut().born = stamp;
+        self.get_mut(id).born = stamp;
         if let Some(tuple) = tuple {
             self.fill(id, tuple);
         }
@@ -120,15 +121,12 @@ impl Store {
     }
 
     pub(super) fn overwrite(&mut self, file: FileNode, tid: Tid, data: &[u8]) {
-        if let Slot::Held(id, Some(packed)) = self.slot(file, tid) {
-            let id = *id;
-            let mut body = Vec::new();
-            let tuple = packed.with(|old| {
-                body.extend_from_slice(&old.body[..old.body.len() - old.data().len()]);
-                body.extend_from_slice(data);
-                Tuple { body: &[], ..old }
-            });
-            self.fill(id, Tuple { body: &body, ..tuple });
+        if let Slot::Held(id) = *self.slot(file, tid)
+            && let Some(old) = self.tuples.get(file, tid)
+        {
+            let body = &[&old.body[..old.body.len() - old.data().len()], data].concat();
+            let tuple = Tuple { body, ..old };
+            self.fill(id, tuple);
         }
     }
 
@@ -137,7 +135,7 @@ impl Store {
     }
 
     pub(super) fn freeze(&mut self, file: FileNode, tid: Tid, lsn: Lsn) {
-        if let Slot::Held(id, _) = *self.slot(file, tid) {
+        if let Slot::Held(id) = *self.slot(file, tid) {
             self.get_mut(id).life_mut().frozen.get_or_insert(lsn);
         }
     }
@@ -173,7 +171,7 @@ impl Store {
     fn observe(&mut self, file: FileNode, tid: Tid, seen: PageTuple<'_>, lsn: Lsn, age: Age) {
         let held = match *self.slot(file, tid) {
             Slot::Skipped(xmin) if xmin == seen.xmin => return,
-            Slot::Held(id, _) => Some(id),
+            Slot::Held(id) => Some(id),
             _ => None,
         };
         let same = held.filter(|&id| {
@@ -194,18 +192,18 @@ impl Store {
             version.xmin_hint = seen.xmin_hint();
         }
         version.xmin = seen.xmin;
-        if seen.xmin_hint() == Hint::Frozen && version.life().born.record.is_some() {
+        if seen.xmin_hint() == Hint::Frozen && version.born.record().is_some() {
             version.life_mut().frozen.get_or_insert(lsn);
         }
         match seen.deleter() {
             Deleter::Xid(xid, hint) => {
                 let life = version.life_mut();
                 if life.ended.xid != xid {
-                    life.ended = Stamp { xid, ..Stamp::NEVER };
+                    life.ended = Stamp::unlogged(xid);
                 }
                 life.ended_hint = hint;
             }
-            Deleter::Multi(multi) if version.life().ended.record.is_none() => {
+            Deleter::Multi(multi) if version.life().ended.record().is_none() => {
                 self.multixacts.insert(id, multi);
             }
             _ => {}
@@ -222,7 +220,7 @@ impl Store {
     pub(super) fn snapshot_row(&mut self, seen: &SnapshotRow, age: Age) {
         let held = match *self.slot(seen.file, seen.tid) {
             Slot::Skipped(xmin) if xmin == seen.xmin => return,
-            Slot::Held(id, _) => Some(id),
+            Slot::Held(id) => Some(id),
             _ => None,
         };
         let same = held.filter(|&id| [seen.xmin, Xid::INVALID].contains(&self.get(id).xmin));
@@ -243,8 +241,9 @@ impl Store {
 
     /// WAL is lost from `lost` to `resume`, so whatever was known of the pages may be out of date.
     pub(super) fn lose_sight(&mut self, lost: Lsn, resume: Lsn) {
+        self.tuples = Tuples::default();
         for slot in std::mem::take(&mut self.pages).into_values().flatten() {
-            if let Slot::Held(id, _) = slot {
+            if let Slot::Held(id) = slot {
                 self.get_mut(id).life_mut().watched.end = lost;
             }
         }
@@ -254,14 +253,15 @@ impl Store {
     /// Forgets a version that no snapshot of interest can see, unless a transaction refers to it.
     pub(super) fn discard(&mut self, id: VersionId) {
         let version = self.get_mut(id);
-        if version.life().is_pinned || !version.file.number.is_valid() {
+        if version.is_pinned || !version.file.number.is_valid() {
             return;
         }
         let (file, tid, xmin) = (std::mem::take(&mut version.file), version.tid, version.xmin);
-        (version.content, version.life) = (Content::Unneeded, None);
+        (version.content, version.born, version.life) = (Content::Unneeded, Stamp::ANCIENT, None);
         let slot = self.slot(file, tid);
-        if matches!(*slot, Slot::Held(held, _) if held == id) {
+        if matches!(*slot, Slot::Held(held) if held == id) {
             *slot = Slot::Skipped(xmin);
+            self.tuples.remove(file, tid);
         }
         self.multixacts.remove(&id);
         self.unused.push(id);
@@ -287,8 +287,9 @@ impl Store {
     }
 
     fn replace(&mut self, file: FileNode, tid: Tid, slot: Slot, lsn: Option<Lsn>) {
-        if let Slot::Held(id, _) = std::mem::replace(self.slot(file, tid), slot) {
+        if let Slot::Held(id) = std::mem::replace(self.slot(file, tid), slot) {
             self.get_mut(id).life_mut().removed = lsn;
+            self.tuples.remove(file, tid);
         }
     }
 
@@ -297,7 +298,7 @@ impl Store {
             Some(FileKind::Followed(catalog)) => Some(catalog),
             _ => None,
         });
-        let mut version = Version { content, file, tid, xmin, xmin_hint, life: None };
+        let mut version = Version::new(content, file, tid, xmin, xmin_hint);
         if let Some(from) = self.watched_from {
             version.life_mut().watched.start = from;
         }
@@ -306,7 +307,9 @@ impl Store {
             Some(unused) => *unused = version,
             None => self.versions.push(version),
         }
-        *self.slot(file, tid) = Slot::Held(id, None);
+        if let Slot::Held(_) = std::mem::replace(self.slot(file, tid), Slot::Held(id)) {
+            self.tuples.remove(file, tid);
+        }
         id
     }
 
@@ -321,6 +324,6 @@ impl Store {
             self.files.learn_from(file.database, class);
         }
         self.get_mut(id).content = row.map_or(Content::Unneeded, Content::Known);
-        *self.slot(file, tid) = Slot::Held(id, Some(PackedTuple::new(tuple)));
+        self.tuples.insert(file, tid, tuple);
     }
 }

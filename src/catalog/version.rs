@@ -26,7 +26,10 @@ pub(crate) struct Version {
     /// Invalid while the content is unknown.
     pub(crate) xmin: Xid,
     pub(super) xmin_hint: Hint,
-    /// `None` for the great majority: older than the WAL, and untouched by it.
+    pub(crate) born: Stamp,
+    /// A recorded transaction refers to it.
+    pub(super) is_pinned: bool,
+    /// `None` for the great majority, to which nothing has happened since they were written.
     pub(super) life: Option<Box<Life>>,
 }
 
@@ -37,8 +40,8 @@ pub(crate) struct Stamp {
     pub(crate) xid: Xid,
     /// The id in the tuple's header, which may be a subtransaction's. Set for commits in the range.
     pub(crate) in_tuple: Xid,
-    /// The record that made the mark, if it is in the range.
-    pub(crate) record: Option<Lsn>,
+    /// [`Lsn::MIN`] for none, since an `Option` would make every version larger.
+    pub(super) record: Lsn,
     /// From when others see it: the commit's LSN, [`Lsn::MAX`] if that is yet to come.
     pub(crate) commit: Lsn,
 }
@@ -46,18 +49,28 @@ pub(crate) struct Stamp {
 impl Stamp {
     pub(super) const ANCIENT: Self = Self { commit: Lsn::MIN, ..Self::NEVER };
     pub(super) const NEVER: Self =
-        Self { xid: Xid::INVALID, in_tuple: Xid::INVALID, record: None, commit: Lsn::MAX };
+        Self { xid: Xid::INVALID, in_tuple: Xid::INVALID, record: Lsn::MIN, commit: Lsn::MAX };
+
+    /// A mark that only a page shows.
+    pub(super) fn unlogged(xid: Xid) -> Self {
+        Self { xid, ..Self::NEVER }
+    }
+
+    /// The record that made the mark, if it is in the range.
+    pub(crate) fn record(self) -> Option<Lsn> {
+        (self.record != Lsn::MIN).then_some(self.record)
+    }
 
     /// When the mark takes effect for a reader in the transaction `writer`, or outside any.
     #[inline]
     pub(crate) fn effective(self, writer: Option<Xid>) -> Lsn {
-        if writer == Some(self.xid) { self.record.unwrap_or(Lsn::MIN) } else { self.commit }
+        if writer == Some(self.xid) { self.record } else { self.commit }
     }
 }
 
+/// What happened to a version after it was written.
 #[derive(Clone, Debug)]
 pub(crate) struct Life {
-    pub(crate) born: Stamp,
     pub(crate) ended: Stamp,
     pub(super) ended_hint: Hint,
     /// When it was pruned from its page, or first seen to be gone.
@@ -67,25 +80,40 @@ pub(crate) struct Life {
     pub(super) watched: Range<Lsn>,
     /// It comes from a file that is newer than the end of the WAL.
     pub(super) is_from_later: bool,
-    /// A recorded transaction refers to it.
-    pub(super) is_pinned: bool,
     /// A newer copy stands for it.
     pub(super) is_replaced: bool,
 }
 
 static UNTOUCHED: Life = Life {
-    born: Stamp::ANCIENT,
     ended: Stamp::NEVER,
     ended_hint: Hint::None,
     removed: None,
     frozen: None,
     watched: Lsn::MIN..Lsn::MAX,
     is_from_later: false,
-    is_pinned: false,
     is_replaced: false,
 };
 
 impl Version {
+    pub(super) fn new(
+        content: Content,
+        file: FileNode,
+        tid: Tid,
+        xmin: Xid,
+        xmin_hint: Hint,
+    ) -> Self {
+        Self {
+            content,
+            file,
+            tid,
+            xmin,
+            xmin_hint,
+            born: Stamp::ANCIENT,
+            is_pinned: false,
+            life: None,
+        }
+    }
+
     pub(crate) fn row(&self) -> Option<&Row> {
         match &self.content {
             Content::Known(row) => Some(row),
@@ -107,13 +135,13 @@ impl Version {
 
     /// Whether the range wrote, ended or removed it.
     pub(crate) fn is_touched(&self) -> bool {
-        self.life.is_some()
+        self.born.commit != Lsn::MIN || self.life.is_some()
     }
 
     /// Whether it appeared or was superseded from `lsn` on.
     pub(crate) fn changed_since(&self, lsn: Lsn) -> bool {
         let life = self.life();
-        life.born.commit >= lsn || (life.ended.commit >= lsn && life.ended.xid.is_valid())
+        self.born.commit >= lsn || (life.ended.commit >= lsn && life.ended.xid.is_valid())
     }
 
     pub(crate) fn life(&self) -> &Life {
@@ -127,7 +155,7 @@ impl Version {
     /// The LSNs of the records that see this version, in the transaction `writer` or outside any.
     pub(crate) fn visibility(&self, writer: Option<Xid>) -> Range<Lsn> {
         let life = self.life();
-        let from = (life.born.effective(writer) + 1).max(life.watched.start);
+        let from = (self.born.effective(writer) + 1).max(life.watched.start);
         from..(life.ended.effective(writer) + 1).min(life.watched.end)
     }
 }

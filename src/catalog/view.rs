@@ -175,8 +175,8 @@ impl<'a> View<'a> {
     ) -> impl Iterator<Item = &'a T> + use<'a, T> {
         lookup::rows(&self.history.versions, sorted).filter_map(move |row| {
             let from = |id: &VersionId| {
-                let life = self.history.version(*id).life();
-                life.born.commit.max(life.watched.start)
+                let version = self.history.version(*id);
+                version.born.commit.max(version.life().watched.start)
             };
             let committed = &row[..row.partition_point(|id| from(id) <= self.lsn)];
             let own = self.writer.map_or(&[][..], |(_, commit)| {
@@ -215,7 +215,7 @@ impl History {
     pub(crate) fn nearest<T: RowType>(&self, database: Oid, oid: Oid, lsn: Lsn) -> Option<&T> {
         self.view(database, Moment::at(lsn)).get(oid).or_else(|| {
             let versions = self.versions_of(database, T::CATALOG, oid);
-            let past = versions.clone().rev().find(|version| version.life().born.commit <= lsn);
+            let past = versions.clone().rev().find(|version| version.born.commit <= lsn);
             T::of(past.or(versions.clone().next_back())?.row()?)
         })
     }

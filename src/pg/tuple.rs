@@ -26,6 +26,30 @@ pub(crate) struct Tuple<'a> {
     pub(crate) body: &'a [u8],
 }
 
+/// A tuple copied out of its record.
+#[derive(Debug)]
+pub(crate) struct OwnedTuple {
+    infomask2: u16,
+    infomask: u16,
+    hoff: u8,
+    body: Box<[u8]>,
+}
+
+impl OwnedTuple {
+    pub(crate) fn new(Tuple { infomask2, infomask, hoff, body }: Tuple<'_>) -> Self {
+        Self { infomask2, infomask, hoff, body: body.into() }
+    }
+
+    pub(crate) fn borrow(&self) -> Tuple<'_> {
+        Tuple {
+            infomask2: self.infomask2,
+            infomask: self.infomask,
+            hoff: self.hoff,
+            body: &self.body,
+        }
+    }
+}
+
 impl<'a> Tuple<'a> {
     /// Reads an `xl_heap_header` and the body after it.
     #[inline]

@@ -21,6 +21,11 @@ pub(crate) trait Reducer: Sync {
     /// An error marks the record as damaged, and the scan goes on after it.
     fn visit(&self, batch: &mut Self::Batch, record: &Record<'_>) -> Result<(), Malformed>;
 
+    /// Whether a batch takes so much memory that it should end before its share of the WAL does.
+    fn is_full(&self, _batch: &Self::Batch) -> bool {
+        false
+    }
+
     /// Runs in the worker after the batch's last record.
     fn finish(&self, _batch: &mut Self::Batch) {}
 }
@@ -110,7 +115,8 @@ impl<R: Reducer> Sink for Batcher<'_, R> {
 
     #[inline]
     fn proceed(&mut self, position: Lsn) -> ControlFlow<()> {
-        if self.run.is_some_and(|run| position.bytes_since(run.first) >= self.batch_len) {
+        let is_long = self.run.is_some_and(|run| position.bytes_since(run.first) >= self.batch_len);
+        if is_long || self.reducer.is_full(&self.batch) {
             self.flush();
         }
         if self.is_abandoned { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }

@@ -2,6 +2,7 @@
 
 mod landmarks;
 mod tracker;
+mod xid_map;
 
 pub(crate) use landmarks::{Backward, Blocked, Landmark, Lookback, Running, lookback};
 pub(crate) use tracker::{Merge, Open, Prepared, Tracker};

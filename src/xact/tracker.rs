@@ -7,10 +7,9 @@
 //! A worker tracks its own batch and hands over what is still open; the ordered stage absorbs that,
 //! and adds it to the part that a later batch finishes.
 
-use std::collections::hash_map::Entry;
-
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::xid_map::XidMap;
 use crate::pg::{Lsn, Timestamp, Xid};
 use crate::rmgr::xact::Prepare;
 
@@ -60,24 +59,18 @@ impl Prepared {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub(crate) struct Tracker<T> {
-    open: FxHashMap<Xid, Open<T>>,
+    open: XidMap<Open<T>>,
     top_of: FxHashMap<Xid, Xid>,
     prepared: FxHashMap<Xid, Prepared>,
-}
-
-impl<T> Default for Tracker<T> {
-    fn default() -> Self {
-        Self { open: <_>::default(), top_of: <_>::default(), prepared: <_>::default() }
-    }
 }
 
 impl<T: Merge> Tracker<T> {
     /// The work of the transaction or subtransaction that wrote the record at `lsn`.
     #[inline]
     pub(crate) fn work(&mut self, xid: Xid, lsn: Lsn) -> &mut T {
-        &mut self.open.entry(xid).or_insert_with(|| Open { first: lsn, work: T::default() }).work
+        &mut self.open.get_or_insert_with(xid, || Open { first: lsn, work: T::default() }).work
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -134,7 +127,7 @@ impl<T: Merge> Tracker<T> {
         if !self.top_of.is_empty() {
             self.top_of.remove(&xid);
         }
-        self.open.remove(&xid)
+        self.open.remove(xid)
     }
 
     /// Counts `part` as work of `xid`.
@@ -145,17 +138,17 @@ impl<T: Merge> Tracker<T> {
     /// Takes out the work of the subtransactions whose parent is known, as (top-level xid, subxid,
     /// work), each transaction's in the order of their xids.
     pub(crate) fn take_subtransactions(&mut self) -> Vec<(Xid, Xid, Open<T>)> {
-        let known = self.open.extract_if(|xid, _| self.top_of.contains_key(xid));
+        let known = self.open.extract(|xid| self.top_of.contains_key(&xid));
         let mut parts: Vec<_> = known.map(|(xid, part)| (self.top_of[&xid], xid, part)).collect();
         parts.sort_unstable_by_key(|(top, subxid, _)| (top.0, subxid.0.wrapping_sub(top.0)));
         parts
     }
 
     /// Takes over what a later batch left open.
-    pub(crate) fn absorb(&mut self, later: Self) {
+    pub(crate) fn absorb(&mut self, mut later: Self) {
         self.top_of.extend(later.top_of);
         self.prepared.extend(later.prepared);
-        for (xid, part) in later.open {
+        for (xid, part) in later.open.extract(|_| true) {
             add(&mut self.open, xid, part);
         }
     }
@@ -190,21 +183,22 @@ impl<T: Merge> Tracker<T> {
     }
 
     fn extract(&mut self, is_wanted: impl Fn(Xid) -> bool) -> Vec<(Xid, Open<T>)> {
-        let top = |xid: &Xid| *self.top_of.get(xid).unwrap_or(xid);
-        let mut whole = FxHashMap::default();
-        for (xid, part) in self.open.extract_if(|xid, _| is_wanted(top(xid))) {
-            add(&mut whole, top(&xid), part);
+        let top = |xid| *self.top_of.get(&xid).unwrap_or(&xid);
+        let mut whole = XidMap::default();
+        for (xid, part) in self.open.extract(|xid| is_wanted(top(xid))) {
+            add(&mut whole, top(xid), part);
         }
-        let mut whole: Vec<_> = whole.into_iter().collect();
+        let mut whole: Vec<_> = whole.extract(|_| true).collect();
         whole.sort_by_key(|(xid, open)| (open.first, xid.0));
         whole
     }
 }
 
-fn add<T: Merge>(open: &mut FxHashMap<Xid, Open<T>>, xid: Xid, part: Open<T>) {
-    match open.entry(xid) {
-        Entry::Occupied(mut known) => known.get_mut().merge(part),
-        Entry::Vacant(new) => drop(new.insert(part)),
+fn add<T: Merge>(open: &mut XidMap<Open<T>>, xid: Xid, part: Open<T>) {
+    let mut unplaced = Some(part);
+    let known = open.get_or_insert_with(xid, || unplaced.take().unwrap_or_default());
+    if let Some(part) = unplaced {
+        known.merge(part);
     }
 }
 

@@ -1,5 +1,7 @@
 //! The first and the latest minor release of 17 and of 18, since records can change within a major.
 
+use walscan::Lsn;
+
 use crate::support::{
     Install, Mix, Server, Verdict, Witness, Workload, assert_same_text, majors, waldump, walscan,
 };
@@ -14,9 +16,10 @@ fn the_first_and_the_latest_minor_are_read_alike() {
             server.start();
             let version = server.value("SHOW server_version_num");
             assert_eq!(version.ends_with("00"), is_first, "{version}");
+            let start = server.lsn();
             changes_equal_test_decodings(&server);
             a_verdict_has_names(&mut server);
-            records_equal_pg_waldumps(&server, &version);
+            records_equal_pg_waldumps(&server, start, &version);
         }
     }
 }
@@ -62,9 +65,8 @@ fn a_verdict_has_names(server: &mut Server) {
     judge(report.earliest_safe_lsn.unwrap()).is(Verdict::Safe);
 }
 
-fn records_equal_pg_waldumps(server: &Server, version: &str) {
-    // From the last of initdb's segments on, so as to keep the dump small.
-    let start = "--start=0/B00000";
+fn records_equal_pg_waldumps(server: &Server, start: Lsn, version: &str) {
+    let start = &format!("--start={start}");
     let lines = walscan("dump --format json").arg(start).arg(server.data_dir()).run().exits(0);
     // It reports even a clean end of WAL as an error.
     let output = server.command("pg_waldump").args([start, "--bkp-details"]).output().unwrap();

@@ -28,20 +28,17 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
 
 /// The last stretch of the window in which no version bore the name.
 fn absence(evidence: &Evidence<'_>, name: &str, mut versions: Vec<&Version>) -> Option<Finding> {
-    versions.sort_by_key(|version| (version.life().born.commit, version.life().ended.commit));
+    versions.sort_by_key(|version| (version.born.commit, version.life().ended.commit));
     let name = crate::pg::quote::identifier(name);
-    let last = versions
-        .iter()
-        .rev()
-        .find(|version| version.life().born.commit != Lsn::MAX)
-        .or(versions.last())?;
+    let last =
+        versions.iter().rev().find(|version| version.born.commit != Lsn::MAX).or(versions.last())?;
     let (stamp, verb) = if last.life().ended.commit != Lsn::MAX {
         (last.life().ended, "was dropped or renamed")
     } else {
         // Each version that follows on from another in one commit is the same publication, altered.
-        let mut born = last.life().born;
-        for earlier in versions.iter().rev().map(|version| version.life()) {
-            if earlier.ended.commit == born.commit && born.commit != Lsn::MAX {
+        let mut born = last.born;
+        for earlier in versions.iter().rev() {
+            if earlier.life().ended.commit == born.commit && born.commit != Lsn::MAX {
                 born = earlier.born;
             }
         }
@@ -61,7 +58,7 @@ fn absence(evidence: &Evidence<'_>, name: &str, mut versions: Vec<&Version>) -> 
     let Some(xact) = evidence.history.transaction_of(stamp.xid) else {
         return Some(finding("inside the window or after it".to_owned()));
     };
-    let lsn = stamp.record.unwrap_or(stamp.commit);
+    let lsn = stamp.record().unwrap_or(stamp.commit);
     let cleared_from =
         xact.outcome.commit().filter(|_| exists).and_then(|commit| evidence.clear_of(commit));
     let finding = finding(when(lsn, xact.xid, xact.outcome).to_string());

@@ -14,13 +14,13 @@ use crate::rewind::finding::{Code, Finding, Severity, when};
 pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let is_new_row = |version: &&Version| {
         version.catalog() == Some(Catalog::Database)
-            && (evidence.window_start..Lsn::MAX).contains(&version.life().born.commit)
+            && (evidence.window_start..Lsn::MAX).contains(&version.born.commit)
     };
     let new_rows = evidence.history.touched().filter(is_new_row);
     new_rows
         .filter_map(|version| match version.row().and_then(Database::of) {
-            Some(row) => moved(evidence, row, version.life().born),
-            None => may_have_moved(evidence, version.life().born),
+            Some(row) => moved(evidence, row, version.born),
+            None => may_have_moved(evidence, version.born),
         })
         .collect()
 }
@@ -75,7 +75,7 @@ fn finding(
     message: impl FnOnce(String) -> String,
 ) -> Option<Finding> {
     let xact = evidence.history.transaction_of(stamp.xid)?;
-    let lsn = stamp.record.unwrap_or(stamp.commit);
+    let lsn = stamp.record().unwrap_or(stamp.commit);
     let message = message(when(lsn, xact.xid, xact.outcome).to_string());
     let finding = Finding::new(code, severity, message).at(lsn).by(xact.xid, xact.outcome);
     Some(finding.cleared_from(evidence.clear_of_changes_before(stamp.commit)))

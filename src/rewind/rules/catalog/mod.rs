@@ -44,7 +44,7 @@ impl Risk<'_> {
     fn cause(&self) -> Stamp {
         match self.relevance {
             Relevance::Needed => self.version.life().ended,
-            Relevance::TooNew => self.version.life().born,
+            Relevance::TooNew => self.version.born,
         }
     }
 }
@@ -60,7 +60,7 @@ fn is_at_risk(version: &Version, relevance: Relevance) -> bool {
                 version.row(),
                 Some(Row::PublishedTable(_) | Row::PublishedSchema(_) | Row::Index(_))
             );
-            life.frozen.is_some() || (adds_meaning && life.born.commit != Lsn::MAX)
+            life.frozen.is_some() || (adds_meaning && version.born.commit != Lsn::MAX)
         }
     }
 }
@@ -128,7 +128,7 @@ pub(in crate::rewind) fn builder_misses_a_catalog_change(evidence: &Evidence<'_>
         let life = version.life();
         evidence.selection.has_database(version.file.database)
             && version.row().is_none_or(needs::is_ever_read)
-            && (is_overlooked(life.born) || is_overlooked(life.ended))
+            && (is_overlooked(version.born) || is_overlooked(life.ended))
     });
     if overlooked.next().is_none() {
         return false;
@@ -149,6 +149,6 @@ pub(in crate::rewind) fn builder_misses_a_catalog_change(evidence: &Evidence<'_>
         removes_a_row
             || needs.is_incomplete
             || needs.names_objects
-            || versions.any(|(version, _)| is_overlooked(version.life().born))
+            || versions.any(|(version, _)| is_overlooked(version.born))
     })
 }

@@ -93,7 +93,7 @@ impl<'a> Walk<'a> {
                 let visible = version.visibility(writer);
                 visible.start <= usage.last && usage.first < visible.end && !visible.is_empty()
             }
-            Relevance::TooNew => version.life().born.effective(writer) > usage.first,
+            Relevance::TooNew => version.born.effective(writer) > usage.first,
         }
     }
 

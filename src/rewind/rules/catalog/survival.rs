@@ -88,7 +88,8 @@ impl<'a> Survival<'a> {
         let cause = risk.cause().xid;
         let is_held = present.horizons.iter().any(|&horizon| !cause.precedes(horizon));
         // A running server's index files lack the entries made since the last checkpoint.
-        let is_flushed = present.is_stopped || life.born.commit < present.directory.replay_start();
+        let is_flushed =
+            present.is_stopped || risk.version.born.commit < present.directory.replay_start();
         let reachable = match risk.relevance {
             Relevance::Needed if is_flushed => present.indexes.reach(risk.version)?,
             Relevance::Needed => Reachable::Unknown,

@@ -156,17 +156,17 @@ fn suspect_period(
     version: &Version,
     blind: &Blind,
 ) -> Option<(Stamp, Lsn, Lsn)> {
-    let life = version.life();
-    if life.ended.commit != Lsn::MAX {
-        let is_own = life.born.xid.is_valid() && blind.writers.contains(&life.born.xid.0);
-        let start = life.born.effective(is_own.then_some(life.born.xid));
-        return (start < life.ended.commit).then_some((life.ended, start, life.ended.commit));
+    let (born, ended) = (version.born, version.life().ended);
+    if ended.commit != Lsn::MAX {
+        let is_own = born.xid.is_valid() && blind.writers.contains(&born.xid.0);
+        let start = born.effective(is_own.then_some(born.xid));
+        return (start < ended.commit).then_some((ended, start, ended.commit));
     }
     // A new key or membership changes what is sent for a relation, once the row is frozen. It
     // concerns only changes from when both the relation and the publication already existed.
     let created = |catalog, oid| {
         let first = history.versions_of(version.file.database, catalog, oid).next();
-        first.map_or(Lsn::MIN, |first| first.life().born.commit)
+        first.map_or(Lsn::MIN, |first| first.born.commit)
     };
     let start = match version.row()? {
         Row::PublishedTable(row) => created(Catalog::Publication, row.publication)
@@ -177,11 +177,7 @@ fn suspect_period(
         }
         _ => return None,
     };
-    (start < life.born.commit && life.born.commit != Lsn::MAX).then_some((
-        life.born,
-        start,
-        life.born.commit,
-    ))
+    (start < born.commit && born.commit != Lsn::MAX).then_some((born, start, born.commit))
 }
 
 fn has_name(row: &Row) -> bool {

@@ -66,7 +66,7 @@ impl Object {
 /// A finding that so far says only what the transaction `cause` did to the version's object.
 pub(super) fn change(evidence: &Evidence<'_>, version: &Version, cause: Stamp) -> Finding {
     let (history, database) = (&evidence.history, version.file.database);
-    let lsn = cause.record.unwrap_or(cause.commit).min(history.end().lsn);
+    let lsn = cause.record().unwrap_or(cause.commit).min(history.end().lsn);
     let object = Object::of(version);
     let name = object.name(history, database, lsn);
     let relation = match object {
@@ -107,7 +107,7 @@ fn what_was_done(history: &History, version: &Version, cause: Stamp) -> String {
     let is_ended = version.life().ended.xid == cause.xid;
     let mut later = history.versions_of(database, key.catalog, key.owner).rev();
     let successor = later.find(|next| {
-        next.life().born.xid == cause.xid && next.row().is_some_and(|next| next.key() == key)
+        next.born.xid == cause.xid && next.row().is_some_and(|next| next.key() == key)
     });
     let member = |oid| Object::Relation(oid).name(history, database, cause.commit);
     match (row, successor.and_then(Version::row).filter(|_| is_ended)) {

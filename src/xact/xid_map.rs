@@ -1,0 +1,54 @@
+//! A map by xid that stays small with a million open subtransactions.
+//!
+//! A hash table is up to half empty, and holds its old and new buckets at once while it grows. So
+//! only indexes are hashed, and the values lie packed beside them.
+
+use rustc_hash::FxHashMap;
+
+use crate::pg::Xid;
+
+#[derive(Debug, Default)]
+pub(super) struct XidMap<T> {
+    indexes: FxHashMap<Xid, u32>,
+    values: Vec<T>,
+    vacant: Vec<u32>,
+}
+
+impl<T: Default> XidMap<T> {
+    pub(super) fn is_empty(&self) -> bool {
+        self.indexes.is_empty()
+    }
+
+    #[inline]
+    pub(super) fn get_or_insert_with(&mut self, xid: Xid, new: impl FnOnce() -> T) -> &mut T {
+        let index = self.indexes.entry(xid).or_insert_with(|| match self.vacant.pop() {
+            Some(index) => {
+                self.values[index as usize] = new();
+                index
+            }
+            None => {
+                self.values.push(new());
+                self.values.len() as u32 - 1
+            }
+        });
+        &mut self.values[*index as usize]
+    }
+
+    #[inline]
+    pub(super) fn remove(&mut self, xid: Xid) -> Option<T> {
+        let index = self.indexes.remove(&xid)?;
+        self.vacant.push(index);
+        Some(std::mem::take(&mut self.values[index as usize]))
+    }
+
+    /// Removes the entries wanted, as the iterator reaches them.
+    pub(super) fn extract(
+        &mut self,
+        is_wanted: impl Fn(Xid) -> bool,
+    ) -> impl Iterator<Item = (Xid, T)> {
+        self.indexes.extract_if(move |&xid, _| is_wanted(xid)).map(|(xid, index)| {
+            self.vacant.push(index);
+            (xid, std::mem::take(&mut self.values[index as usize]))
+        })
+    }
+}
