@@ -24,13 +24,15 @@ pub(super) fn decode(
     tuple: Tuple<'_>,
     layout: &Layout,
 ) -> Result<Option<Row>, Malformed> {
-    let row = Values::split(catalog, tuple, layout)?.row(catalog)?;
-    let is_needed = match &row {
-        Row::Attribute(attribute) => attribute.number > 0,
-        Row::Function(Function { oid, .. }) | Row::Rule(Rule { oid, .. }) => !oid.is_builtin(),
-        _ => true,
-    };
-    Ok(is_needed.then_some(row))
+    let values = Values::split(catalog, tuple, layout)?;
+    let is_system_column = catalog == Catalog::Attribute && values.int2("attnum")? <= 0;
+    (!is_system_column && !is_builtin_code(catalog, tuple)).then(|| values.row(catalog)).transpose()
+}
+
+/// Built-in functions and rules are half of a database's catalog rows, and nothing needs them.
+pub(super) fn is_builtin_code(catalog: Catalog, tuple: Tuple<'_>) -> bool {
+    matches!(catalog, Catalog::Function | Catalog::Rule)
+        && Fields::new(tuple.data()).oid().is_ok_and(Oid::is_builtin)
 }
 
 /// Tells a rewritten catalog's file by a tuple in it. The narrow catalogs look like too many others.
@@ -63,22 +65,28 @@ impl<'a> Values<'a> {
         if columns.is_exhausted() { Ok(Self(values)) } else { Err(WRONG_SHAPE) }
     }
 
+    /// Inlined, so that each name is compared as a few constant words.
+    #[inline(always)]
     fn get(&self, name: &str) -> Option<&'a [u8]> {
         self.0.iter().find(|(column, _)| *column == name).map(|&(_, bytes)| bytes)
     }
 
+    #[inline(always)]
     fn field(&self, name: &str) -> Result<Fields<'a>, Malformed> {
         self.get(name).map(Fields::new).ok_or(WRONG_SHAPE)
     }
 
+    #[inline(always)]
     fn oid(&self, name: &str) -> Result<Oid, Malformed> {
         self.field(name)?.oid()
     }
 
+    #[inline(always)]
     fn int2(&self, name: &str) -> Result<i16, Malformed> {
         self.field(name)?.i16()
     }
 
+    #[inline(always)]
     fn letter(&self, name: &str) -> Result<Letter, Malformed> {
         self.field(name)?.u8().map(Letter)
     }
@@ -88,6 +96,7 @@ impl<'a> Values<'a> {
     }
 
     /// Whether a column of any width is there and not zero.
+    #[inline(always)]
     fn is_set(&self, name: &str) -> bool {
         self.get(name).is_some_and(|bytes| bytes.iter().any(|&byte| byte != 0))
     }
@@ -100,9 +109,12 @@ impl<'a> Values<'a> {
         Ok(Some(elements.iter().copied().map(i16::from_le_bytes).collect()))
     }
 
+    #[inline(always)]
     fn fingerprint(&self, names: &[&str]) -> Fingerprint {
         let mut hasher = FxHasher::default();
-        names.iter().for_each(|name| self.get(name).hash(&mut hasher));
+        for name in names {
+            self.get(name).hash(&mut hasher);
+        }
         Fingerprint(Some(NonZeroU32::MIN | (hasher.finish() as u32) << 1))
     }
 

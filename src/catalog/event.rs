@@ -10,7 +10,7 @@ use crate::rmgr::heap2::Heap2;
 use crate::rmgr::relmap::RelmapUpdate;
 use crate::rmgr::standby::Standby;
 use crate::rmgr::xact::{Completion, PlainCommit, Xact};
-use crate::wal::{Record, Reducer, RmgrId};
+use crate::wal::{Record, Reducer, RmgrId, Spares};
 use crate::xact::{Landmark, Prepared};
 
 /// What a record says of the version that it writes.
@@ -113,7 +113,7 @@ pub(super) struct Ending {
     pub(super) invalidated: Vec<(Oid, Oid)>,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(super) struct Events {
     pub(super) events: Vec<Event>,
     /// Commits with no invalidations and no subtransactions. They are nearly all, and almost never
@@ -129,13 +129,14 @@ impl Events {
 
 pub(super) struct Extractor<'a> {
     pub(super) files: &'a CatalogFiles,
+    pub(super) spares: Spares<(Xid, Commit)>,
 }
 
 impl Reducer for Extractor<'_> {
     type Batch = Events;
 
     fn begin(&self) -> Events {
-        Events::default()
+        Events { events: Vec::new(), plain_commits: self.spares.take() }
     }
 
     #[inline(always)]

@@ -9,7 +9,7 @@ use crate::pg::tuple::Tuple;
 use crate::wal::{Record, Reducer};
 
 pub(crate) fn record(record: &Record<'_>) {
-    let extractor = Extractor { files: &CatalogFiles::default() };
+    let extractor = Extractor { spares: <_>::default(), files: &CatalogFiles::default() };
     let _ = extractor.visit(&mut extractor.begin(), record);
 }
 

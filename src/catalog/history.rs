@@ -150,12 +150,13 @@ impl History {
             replay.lose_sight(Lsn::MIN, start);
         }
         let known_files = replay.store.files.clone();
-        let both = Both(Extractor { files: &known_files }, companion);
+        let both = Both(Extractor { files: &known_files, spares: <_>::default() }, companion);
         let (mut state, mut breaks, mut failure) = (C::State::default(), Vec::new(), Ok(()));
         let end = wal::scan(wal, start..sources.range.end, sources.options, &both, |step| {
             match step {
-                Step::Batch((events, batch)) => {
-                    replay.consume(events);
+                Step::Batch((Events { events, plain_commits }, batch)) => {
+                    replay.consume(events, &plain_commits);
+                    both.0.spares.give_back(plain_commits);
                     companion.consume(&mut state, batch, &replay);
                 }
                 Step::Break(broken) => {
@@ -307,7 +308,7 @@ impl History {
     }
 
     pub(super) fn version(&self, id: VersionId) -> &Version {
-        &self.versions[id.0 as usize]
+        &self.versions[id.index()]
     }
 
     fn has_unknown_edits(&self, since: Lsn) -> bool {

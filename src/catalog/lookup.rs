@@ -22,17 +22,17 @@ impl Lookup {
     pub(super) fn new(versions: &[Version]) -> Self {
         let known = || {
             (0..)
-                .map(VersionId)
+                .map(VersionId::at)
                 .zip(versions)
                 .filter(|(_, v)| v.row().is_some() && !v.life().is_replaced)
         };
         let mut by_key: Vec<_> = known().map(|(id, _)| id).collect();
-        by_key.sort_by_cached_key(|id| key(&versions[id.0 as usize]));
+        by_key.sort_by_key(|id| key(&versions[id.index()]));
         for row in
-            by_key.chunk_by_mut(|a, b| key(&versions[a.0 as usize]) == key(&versions[b.0 as usize]))
+            by_key.chunk_by_mut(|a, b| key(&versions[a.index()]) == key(&versions[b.index()]))
         {
             row.sort_by_key(|id| {
-                let version = &versions[id.0 as usize];
+                let version = &versions[id.index()];
                 let life = version.life();
                 let from = version.born.commit.max(life.watched.start);
                 (
@@ -67,7 +67,7 @@ impl Lookup {
     ) -> &[VersionId] {
         let position = |owner: u64| {
             self.by_key.partition_point(|id| {
-                key(&versions[id.0 as usize]).is_some_and(|(found, key)| {
+                key(&versions[id.index()]).is_some_and(|(found, key)| {
                     (found, key.catalog, u64::from(key.owner.0)) < (database, catalog, owner)
                 })
             })
@@ -93,7 +93,7 @@ impl Lookup {
         lsn: Lsn,
     ) -> impl Iterator<Item = &'a Version> {
         rows(versions, &self.by_key).filter_map(move |row| {
-            let mut newest_first = row.iter().rev().map(|id| &versions[id.0 as usize]);
+            let mut newest_first = row.iter().rev().map(|id| &versions[id.index()]);
             newest_first.find(|version| version.visibility(None).contains(&lsn))
         })
     }
@@ -105,8 +105,8 @@ pub(super) fn rows<'a>(
     mut sorted: &'a [VersionId],
 ) -> impl Iterator<Item = &'a [VersionId]> {
     std::iter::from_fn(move || {
-        let first = key(&versions[sorted.first()?.0 as usize]);
-        let len = sorted.partition_point(|id| key(&versions[id.0 as usize]) == first);
+        let first = key(&versions[sorted.first()?.index()]);
+        let len = sorted.partition_point(|id| key(&versions[id.index()]) == first);
         sorted.split_off(..len)
     })
 }

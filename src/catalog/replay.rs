@@ -4,7 +4,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::base::Pending;
-use super::event::{Action, Commit, Ending, Event, Events};
+use super::event::{Action, Commit, Ending, Event};
 use super::files::{self, FileKind};
 use super::row::Row;
 use super::store::{Age, Store};
@@ -143,11 +143,11 @@ impl<'a> Replay<'a> {
         self.store.files.is_catalog(file)
     }
 
-    pub(super) fn consume(&mut self, Events { events, plain_commits }: Events) {
+    pub(super) fn consume(&mut self, events: Vec<Event>, plain_commits: &[(Xid, Commit)]) {
         if let Some(&(xid, _)) = plain_commits.first() {
             self.horizon.first_ended.get_or_insert(xid);
         }
-        let mut commits = plain_commits.as_slice();
+        let mut commits = plain_commits;
         for event in events {
             let earlier;
             (earlier, commits) =

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
 
 use super::schema::Catalog;
 use crate::pg::Oid;
@@ -13,7 +14,7 @@ use crate::pg::Oid;
 /// An object's name, in its database's encoding.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(from = "StoredName", into = "StoredName")]
-pub(crate) struct Name(pub(crate) Box<[u8]>);
+pub(crate) struct Name(pub(crate) SmallVec<[u8; 16]>);
 
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
@@ -33,7 +34,7 @@ impl From<StoredName> for Name {
 
 impl From<Name> for StoredName {
     fn from(name: Name) -> Self {
-        String::from_utf8(name.0.into())
+        String::from_utf8(name.0.into_vec())
             .map_or_else(|raw| Self::Bytes(raw.into_bytes()), Self::Text)
     }
 }

@@ -112,7 +112,7 @@ pub(super) fn settle(
         settle_version(version, &mut judge)?;
     }
     for id in unproven {
-        versions[id.0 as usize].life_mut().watched.end = Lsn::MIN;
+        versions[id.index()].life_mut().watched.end = Lsn::MIN;
     }
     merge_copies(versions);
     Ok(())

@@ -6,7 +6,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::decode::{decode, recognise};
+use super::decode::{decode, is_builtin_code, recognise};
 use super::event::Logged;
 use super::files::{self, CatalogFiles, FileKey, FileKind};
 use super::row::Row;
@@ -69,11 +69,11 @@ impl Store {
     }
 
     pub(super) fn get(&self, id: VersionId) -> &Version {
-        &self.versions[id.0 as usize]
+        &self.versions[id.index()]
     }
 
     pub(super) fn get_mut(&mut self, id: VersionId) -> &mut Version {
-        &mut self.versions[id.0 as usize]
+        &mut self.versions[id.index()]
     }
 
     /// Ends the version at `tid`, and returns it unless nothing needs it.
@@ -174,6 +174,14 @@ impl Store {
             Slot::Held(id) => Some(id),
             _ => None,
         };
+        let tuple = Tuple::new(seen.infomask2, seen.infomask, seen.hoff, seen.body);
+        if let (None, Ok(tuple), Some(FileKind::Followed(catalog))) =
+            (held, tuple, self.files.kind(files::key(file)))
+            && is_builtin_code(catalog, tuple)
+        {
+            *self.slot(file, tid) = Slot::Skipped(seen.xmin);
+            return;
+        }
         let same = held.filter(|&id| {
             let version = self.get(id);
             // Only after the WAL ends can a place have been reused unseen.
@@ -184,10 +192,10 @@ impl Store {
             self.remove(file, tid, lsn);
             self.add(file, tid, seen.xmin, Hint::None)
         });
-        if let Ok(tuple) = Tuple::new(seen.infomask2, seen.infomask, seen.hoff, seen.body) {
+        if let Ok(tuple) = tuple {
             self.fill(id, tuple);
         }
-        let version = &mut self.versions[id.0 as usize];
+        let version = &mut self.versions[id.index()];
         if seen.xmin_hint() != Hint::None {
             version.xmin_hint = seen.xmin_hint();
         }
@@ -302,8 +310,8 @@ impl Store {
         if let Some(from) = self.watched_from {
             version.life_mut().watched.start = from;
         }
-        let id = self.unused.pop().unwrap_or(VersionId(self.versions.len() as u32));
-        match self.versions.get_mut(id.0 as usize) {
+        let id = self.unused.pop().unwrap_or(VersionId::at(self.versions.len()));
+        match self.versions.get_mut(id.index()) {
             Some(unused) => *unused = version,
             None => self.versions.push(version),
         }

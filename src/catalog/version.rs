@@ -1,5 +1,6 @@
 //! One version of one catalog row, and what became of it.
 
+use std::num::NonZeroU32;
 use std::ops::Range;
 
 use super::row::Row;
@@ -8,7 +9,17 @@ use crate::pg::page::Hint;
 use crate::pg::{FileNode, Lsn, Tid, Xid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) struct VersionId(pub(super) u32);
+pub(super) struct VersionId(NonZeroU32);
+
+impl VersionId {
+    pub(super) fn at(index: usize) -> Self {
+        Self(NonZeroU32::MIN.saturating_add(index as u32))
+    }
+
+    pub(super) fn index(self) -> usize {
+        self.0.get() as usize - 1
+    }
+}
 
 #[derive(Debug)]
 pub(super) enum Content {

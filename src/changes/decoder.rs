@@ -5,7 +5,7 @@
 //! those that would make this batch too large, since a compressed value can grow a hundredfold.
 
 use std::ops::Range;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,7 +26,7 @@ use crate::rmgr::heap::{Heap, NewRow, Truncate};
 use crate::rmgr::heap2::{Heap2, MultiInsert};
 use crate::rmgr::message::Message;
 use crate::rmgr::xact::{Completion, Xact};
-use crate::wal::{Record, Reducer, RmgrId};
+use crate::wal::{Record, Reducer, RmgrId, Spares};
 use crate::xact::{Landmark, Prepared};
 
 /// What the ordered stage must do, in LSN order. A range is of [`Batch::packed`].
@@ -72,8 +72,7 @@ pub(super) struct Decoder<'a> {
     pub(super) schemas: &'a Schemas<'a>,
     /// A batch with more text than this formats no more rows.
     pub(super) text_limit: usize,
-    /// Buffers that the ordered stage has finished with. Fresh ones cost page faults and regrowth.
-    pub(super) spare_buffers: Mutex<Vec<Vec<u8>>>,
+    pub(super) spares: Spares<u8>,
 }
 
 impl Reducer for Decoder<'_> {
@@ -82,12 +81,7 @@ impl Reducer for Decoder<'_> {
     fn begin(&self) -> Batch {
         Batch {
             events: Vec::new(),
-            packed: self
-                .spare_buffers
-                .lock()
-                .ok()
-                .and_then(|mut spare| spare.pop())
-                .unwrap_or_default(),
+            packed: self.spares.take(),
             chunks: FxHashMap::default(),
             settled: FxHashSet::default(),
             targets: Cache::default(),
@@ -132,12 +126,9 @@ impl Reducer for Decoder<'_> {
 
 impl Decoder<'_> {
     /// Takes back a batch's `packed`, unless some huge row has blown it up.
-    pub(super) fn recycle(&self, mut packed: Vec<u8>) {
-        if packed.capacity() <= self.text_limit
-            && let Ok(mut spare) = self.spare_buffers.lock()
-        {
-            packed.clear();
-            spare.push(packed);
+    pub(super) fn recycle(&self, packed: Vec<u8>) {
+        if packed.capacity() <= self.text_limit {
+            self.spares.give_back(packed);
         }
     }
 

@@ -105,7 +105,7 @@ pub(crate) fn decode(
     let jobs = scan_options.jobs.get().next_power_of_two() as u64;
     let batch_len = (BATCHES_LEN / jobs).max(MIN_BATCH_LEN);
     let text_limit = batch_len as usize * MAX_GROWTH;
-    let decoder = Decoder { options, layout, schemas, text_limit, spare_buffers: <_>::default() };
+    let decoder = Decoder { options, layout, schemas, text_limit, spares: <_>::default() };
     let mut reorder = Reorder::new(
         schemas,
         if lookback.is_proven { Whole::All } else { Whole::None },

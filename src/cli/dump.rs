@@ -69,7 +69,6 @@ impl Dump {
         let out = self.output.open(console)?;
         let choice = self.naming.tables.choice()?;
         let mut survey = Survey::open(&self.source, &self.range, console)?;
-        survey.options.batch_len = dump::BATCH_LEN;
         let mut printer = Printer {
             out,
             filter: self.filter.filter(survey.wal.identity().layout)?,
@@ -82,6 +81,7 @@ impl Dump {
             remaining: self.limit.unwrap_or(u64::MAX),
             doubtful: None,
         };
+        survey.options.batch_len = printer.style.batch_len();
         if self.follow {
             self.follow(&mut survey, &choice, &mut printer)?;
         } else {

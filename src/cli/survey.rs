@@ -114,7 +114,9 @@ impl<'a> Survey<'a> {
         reach: Reach,
         to_the_base: bool,
     ) -> Result<Names, Error> {
-        let (wal, options, base) = (&self.wal, &self.options, catalogs.base());
+        // A command's own short batches would only slow this scan down.
+        let options = &ScanOptions { batch_len: ScanOptions::BATCH_LEN, ..self.options.clone() };
+        let (wal, base) = (&self.wal, catalogs.base());
         let end = if to_the_base && base.lsn() >= Some(range.start) { Lsn::MAX } else { range.end };
         let (range, database) = (range.start..end, choice.database.as_ref());
         let history = History::build(&Sources { wal, range, base, database, reach, options })?;

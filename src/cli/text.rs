@@ -18,6 +18,9 @@ pub(super) fn count_of(number: u64, noun: &str) -> String {
 
 /// `38 MB`, in the units of `pg_size_pretty`, which are powers of 1024.
 pub(super) fn size(bytes: u64) -> String {
+    if bytes < 1024 {
+        return format!("{bytes} B");
+    }
     let mut value = bytes as f64;
     let mut unit = "B";
     for larger in ["kB", "MB", "GB", "TB", "PB"] {
@@ -26,7 +29,7 @@ pub(super) fn size(bytes: u64) -> String {
         }
         (value, unit) = (value / 1024.0, larger);
     }
-    let decimals = usize::from(value < 9.95 && unit != "B");
+    let decimals = usize::from(value < 9.95);
     format!("{value:.decimals$} {unit}")
 }
 

@@ -20,14 +20,18 @@ pub(crate) struct Filter {
 }
 
 impl Filter {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn takes(&self, record: &Record<'_>) -> bool {
-        let is_about_blocks = self.file.is_some() || self.block.is_some() || self.fork.is_some();
         record.lsn() > self.after
             && self.types.as_ref().is_none_or(|types| types.0[RecordType::of(record).index()])
             && self.xid.is_none_or(|xid| xid == record.xid())
-            && (!self.needs_image || record.blocks().any(|block| block.image().is_some()))
-            && (!is_about_blocks || record.blocks().any(|block| self.takes_block(block)))
+            && (!self.needs_image || record.image_len() > 0)
+            && (!self.is_about_blocks() || record.blocks().any(|block| self.takes_block(block)))
+    }
+
+    #[inline(always)]
+    fn is_about_blocks(&self) -> bool {
+        self.file.is_some() || self.block.is_some() || self.fork.is_some()
     }
 
     #[inline]

@@ -64,7 +64,8 @@ pub(crate) fn shell(word: &str) -> Cow<'_, str> {
 
 /// Text that cannot move the cursor, start a line or reorder what is around it.
 pub(crate) fn terminal(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_display_control) {
+    let is_plain_ascii = text.bytes().fold(true, |all, byte| all & matches!(byte, b' '..=b'~'));
+    if is_plain_ascii || !text.contains(is_display_control) {
         return text.into();
     }
     let mut escaped = String::with_capacity(text.len());

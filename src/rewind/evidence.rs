@@ -70,7 +70,7 @@ impl<'a> Evidence<'a> {
             reach: Reach::AsNeeded { max_segments: request.max_segments },
             options: request.options,
         };
-        let (history, mut activity) = History::build_with(&sources, &Tallier { target })?;
+        let (history, mut activity) = History::build_with(&sources, &Tallier::new(target))?;
         let is_cut_short = history.breaks().last().is_some_and(|broken| broken.resume.is_none());
         let has_records = history.end().last_record.is_some();
         if !is_cut_short && (!has_records || target > history.end().next + wal::LONGEST_PAGE_HEADER)

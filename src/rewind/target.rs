@@ -21,9 +21,9 @@ pub(crate) enum Target {
     Xid(Xid),
 }
 
-/// A search that usually ends within a few pages, and so reads little ahead.
+/// A search that usually ends within a few pages, and so shows no progress.
 fn nearby(options: &ScanOptions) -> ScanOptions {
-    ScanOptions { batch_len: 64 << 10, progress: None, ..options.clone() }
+    ScanOptions { progress: None, ..options.clone() }
 }
 
 impl Target {

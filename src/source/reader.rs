@@ -14,7 +14,10 @@ use crate::pg::PAGE_SIZE;
 const FIRST_CHUNK_LEN: usize = 2 * PAGE_SIZE;
 /// Small enough to be parsed while it is still in the CPU's cache.
 const CHUNK_LEN: usize = 256 << 10;
-const WINDOW_LEN: u64 = 4 << 20;
+/// Holds a task's range, and the pages after it that finish its last record.
+const WINDOW_LEN: u64 = 5 << 20;
+/// Less than this is cheaper to copy than to map and unmap.
+pub(super) const SHORTEST_MAPPED: u64 = 1 << 20;
 
 pub(crate) struct SegmentReader(Method);
 
@@ -76,7 +79,7 @@ impl SegmentReader {
 
 #[expect(unsafe_code, reason = "mapping a file saves copying every byte of it")]
 fn map_window(extent: &Extent, unread: &mut Range<u64>) -> std::io::Result<Mmap> {
-    let end = (unread.start + 1).next_multiple_of(WINDOW_LEN).min(unread.end);
+    let end = (unread.start + WINDOW_LEN).min(unread.end);
     let mut options = MmapOptions::new();
     options.offset(extent.offset + unread.start).len((end - unread.start) as usize);
     // SAFETY: the file must not change while it is mapped. Only segments outside a pg_wal that are

@@ -12,7 +12,7 @@ use super::history::Branch;
 use super::identity::{Identity, is_plain_segment};
 use super::name::SegmentName;
 use super::pages::FilePages;
-use super::reader::{Input, SegmentReader};
+use super::reader::{Input, SHORTEST_MAPPED, SegmentReader};
 use crate::pg::{Lsn, TimelineId};
 
 /// The WAL that leads to one timeline.
@@ -157,7 +157,8 @@ impl Segment {
             let copies = Copies::open(&self.files, self.start(), range.start, open)?;
             return Ok(SegmentReader::buffered(Input::Several(copies)));
         };
-        let may_map = self.may_map && !self.checks_name && !file.is_live() && !range.is_empty();
+        let is_long = range.end - range.start >= SHORTEST_MAPPED;
+        let may_map = self.may_map && !self.checks_name && !file.is_live() && is_long;
         let contents = match file.stored.open(is_plain_segment)? {
             Contents::Plain(extent) if may_map && extent.len == self.size => {
                 match SegmentReader::mapped(extent, range.clone()) {

@@ -13,6 +13,7 @@ mod reader;
 mod record;
 mod scan;
 mod seek;
+mod spares;
 mod worker;
 
 pub(crate) use chain::End;
@@ -22,4 +23,5 @@ pub(crate) use page_header::LONGEST_PAGE_HEADER;
 pub(crate) use record::{BlockRef, Record, RmgrId};
 pub(crate) use scan::{CheckOnly, ScanOptions, Step, extent, scan};
 pub(crate) use seek::{find, last_record_end, seek, step_back};
+pub(crate) use spares::Spares;
 pub(crate) use worker::{Pick, Reducer};

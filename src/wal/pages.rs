@@ -125,7 +125,8 @@ impl<'wal> Pages<'wal> {
         let segment = segment_at(self.wal, page).ok_or(Cause::MissingSegment)?;
         let mut end = segment.end().round_up(PAGE);
         if segment.is_seekable() && page < self.expected_end {
-            end = end.min(self.expected_end);
+            // The last record nearly always ends in these, which saves opening the file again.
+            end = end.min(self.expected_end + 2 * PAGE);
         }
         let offsets = page.bytes_since(segment.start())..end.bytes_since(segment.start());
         let reader = segment.open(offsets)?;

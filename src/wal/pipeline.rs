@@ -14,6 +14,7 @@ use crate::source::Wal;
 
 /// How many batches each worker may be ahead of the ordered stage. This is what bounds memory.
 const BATCHES_AHEAD: usize = 6;
+const FIRST_TASK_LEN: u64 = 64 << 10;
 
 pub(super) struct Pipeline<'wal> {
     wal: &'wal Wal,
@@ -36,18 +37,24 @@ impl<'wal> Pipeline<'wal> {
     fn split(&self, range: Range<Lsn>) -> impl Iterator<Item = Range<Lsn>> {
         let segments = self.wal.segments();
         let first = segments.partition_point(|segment| segment.end() <= range.start);
-        let batch_len = self.batch_len;
-        segments[first..]
-            .iter()
-            .take_while(move |segment| segment.start() < range.end)
-            .flat_map(move |segment| {
-                let (start, end) = (segment.start(), segment.end());
-                let step = if segment.is_seekable() { batch_len } else { end.bytes_since(start) };
-                (start.0..end.0).step_by(step.max(1) as usize).map(move |from| {
-                    Lsn(from).max(range.start)..(Lsn(from) + step).min(end).min(range.end)
-                })
-            })
-            .filter(|task| !task.is_empty())
+        let mut segments = segments[first..].iter().peekable();
+        let (mut start, batch_len) = (range.start, self.batch_len);
+        std::iter::from_fn(move || {
+            let segment = *segments.peek()?;
+            start = start.max(segment.start());
+            if start >= range.end {
+                return None;
+            }
+            let mut end = segment.end();
+            if segment.is_seekable() {
+                // Many scans are searches that end within a few pages, so tasks start short.
+                let len = (start.bytes_since(range.start) / 8).next_power_of_two();
+                end = end.min((start + 1).round_up(len.max(FIRST_TASK_LEN).min(batch_len)));
+            }
+            segments.next_if(|segment| segment.end() == end);
+            Some(std::mem::replace(&mut start, end)..end.min(range.end))
+        })
+        .filter(|task| !task.is_empty())
     }
 
     /// Calls `take` with each piece in order, until it breaks.
@@ -67,7 +74,9 @@ impl<'wal> Pipeline<'wal> {
             let mut tasks = VecDeque::<Task<R::Batch>>::new();
             let mut read_to = range.start;
             let flow = (|| loop {
-                while tasks.len() <= jobs || bytes_in(&tasks) < budget {
+                while tasks.len() <= jobs
+                    || (tasks.len() < jobs * BATCHES_AHEAD && bytes_in(&tasks) < budget)
+                {
                     let Some(range) = ranges.next() else { break };
                     let (sender, pieces) = sync_channel(BATCHES_AHEAD);
                     tasks.push_back(Task { range: range.clone(), pieces });

@@ -37,9 +37,9 @@ impl RmgrId {
 pub(super) struct RecordHeader<'a>(pub(super) &'a [u8; RecordHeader::LEN]);
 
 impl<'a> RecordHeader<'a> {
-    #[inline]
+    #[inline(always)]
     fn field<const N: usize>(self, offset: usize) -> [u8; N] {
-        std::array::from_fn(|index| self.0[offset + index])
+        *self.0[offset..].first_chunk().expect("the field is inside the header")
     }
 
     #[inline]

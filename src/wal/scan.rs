@@ -25,10 +25,14 @@ pub(crate) struct ScanOptions {
     pub(crate) progress: Option<Progress>,
 }
 
+impl ScanOptions {
+    pub(crate) const BATCH_LEN: u64 = 4 << 20;
+}
+
 impl Default for ScanOptions {
     fn default() -> Self {
         let jobs = std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
-        Self { jobs, batch_len: 4 << 20, progress: None }
+        Self { jobs, batch_len: Self::BATCH_LEN, progress: None }
     }
 }
 

@@ -73,6 +73,11 @@ impl<T: Merge> Tracker<T> {
         &mut self.open.get_or_insert_with(xid, || Open { first: lsn, work: T::default() }).work
     }
 
+    /// How many transactions and subtransactions have work.
+    pub(crate) fn len(&self) -> usize {
+        self.open.len()
+    }
+
     pub(crate) fn is_empty(&self) -> bool {
         self.open.is_empty() && self.prepared.is_empty() && self.top_of.is_empty()
     }

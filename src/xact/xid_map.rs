@@ -15,6 +15,10 @@ pub(super) struct XidMap<T> {
 }
 
 impl<T: Default> XidMap<T> {
+    pub(super) fn len(&self) -> usize {
+        self.indexes.len()
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.indexes.is_empty()
     }

@@ -3,17 +3,12 @@
 mod detail;
 mod value;
 
-use std::sync::Mutex;
-
 use super::names::Relation;
 use super::{Filter, NameCache, Names};
 use crate::pg::{Append, Fork, Layout, Lsn, Malformed};
 use crate::rmgr::RecordType;
-use crate::wal::{BlockRef, Image, ImageCompression, Record, Reducer};
+use crate::wal::{BlockRef, Image, ImageCompression, Record, Reducer, Spares};
 use value::{Pairs, Quoted, Value, Written};
-
-/// Lines are a few times as long as their records, so batches are smaller than usual.
-pub(crate) const BATCH_LEN: u64 = 512 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Style {
@@ -23,6 +18,13 @@ pub(crate) enum Style {
     Json,
 }
 
+impl Style {
+    /// Lines can be several times as long as their records, so batches are smaller than usual.
+    pub(crate) fn batch_len(self) -> u64 {
+        if self == Self::Json { 512 << 10 } else { 2 << 20 }
+    }
+}
+
 /// Formats the records that a filter takes.
 pub(crate) struct Dump<'a> {
     filter: &'a Filter,
@@ -30,8 +32,7 @@ pub(crate) struct Dump<'a> {
     style: Style,
     /// By record type, its names as they stand in a line.
     labels: Vec<String>,
-    /// Fresh memory costs a page fault for every few lines, so buffers go round.
-    spare_buffers: Mutex<Vec<Vec<u8>>>,
+    spares: Spares<u8>,
 }
 
 /// A line for each record taken.
@@ -65,17 +66,12 @@ impl<'a> Dump<'a> {
             (_, rmgr, name) => format!("{rmgr}/{name}"),
         };
         let labels = RecordType::all().map(label).collect();
-        Self { filter, names, style, labels, spare_buffers: Mutex::default() }
+        Self { filter, names, style, labels, spares: Spares::default() }
     }
 
     /// Takes back lines that have been written out.
-    pub(crate) fn recycle(&self, Lines { mut text, .. }: Lines) {
-        text.clear();
-        if text.capacity() > 0
-            && let Ok(mut spare) = self.spare_buffers.lock()
-        {
-            spare.push(text);
-        }
+    pub(crate) fn recycle(&self, lines: Lines) {
+        self.spares.give_back(lines.text);
     }
 
     #[inline]
@@ -167,8 +163,7 @@ impl Reducer for Dump<'_> {
             return Ok(());
         }
         if lines.count == 0 {
-            let spare = self.spare_buffers.lock().ok().and_then(|mut spare| spare.pop());
-            lines.text = spare.unwrap_or_default();
+            lines.text = self.spares.take();
         }
         let malformed = match self.style {
             Style::Text | Style::TextWithImages => self.text_line(lines, record),

@@ -131,15 +131,19 @@ impl Companion for Tallier {
     type State = Activity;
 
     fn consume(&self, activity: &mut Activity, spans: Spans, catalog: &Replay<'_>) {
-        for span in spans.closed {
-            activity.consume(span, catalog);
+        for (index, mut span) in spans.closed.into_iter().enumerate() {
+            let ended = std::mem::take(&mut span.ended);
+            activity.consume(&ended, span, catalog);
+            if index == 0 {
+                self.spares.give_back(ended);
+            }
         }
     }
 }
 
 impl Activity {
-    fn consume(&mut self, span: Span, catalog: &Replay<'_>) {
-        for ended in &span.ended {
+    fn consume(&mut self, endings: &[Ended], span: Span, catalog: &Replay<'_>) {
+        for ended in endings {
             if self.tracker.is_empty() {
                 break;
             }

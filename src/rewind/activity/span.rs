@@ -130,8 +130,10 @@ impl Log {
     pub(super) fn empty_into(&mut self, span: &mut Span) {
         self.ending_of.clear();
         for (index, ended) in self.endings.iter_mut().enumerate() {
-            self.ending_of.insert(ended.xid, index);
-            self.ending_of.extend(ended.subxids.iter().map(|&subxid| (subxid, index)));
+            if !self.changes.is_empty() {
+                self.ending_of.insert(ended.xid, index);
+                self.ending_of.extend(ended.subxids.iter().map(|&subxid| (subxid, index)));
+            }
             if !span.open.is_empty() {
                 span.finish_tracked(ended);
             }

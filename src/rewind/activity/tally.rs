@@ -7,7 +7,7 @@ use crate::rmgr::heap::{Heap, RowChange};
 use crate::rmgr::heap2::{self, Heap2};
 use crate::rmgr::message::Message;
 use crate::rmgr::xact::{Completion, PlainCommit, Xact};
-use crate::wal::{Record, Reducer, RmgrId};
+use crate::wal::{Record, Reducer, RmgrId, Spares};
 use crate::xact::{Landmark, Prepared};
 
 #[derive(Default)]
@@ -18,14 +18,16 @@ pub(in crate::rewind) struct Spans {
 }
 
 pub(in crate::rewind) struct Tallier {
-    pub(in crate::rewind) target: Lsn,
+    target: Lsn,
+    pub(super) spares: Spares<Ended>,
 }
 
 impl Reducer for Tallier {
     type Batch = Spans;
 
     fn begin(&self) -> Spans {
-        Spans::default()
+        let current = Span { ended: self.spares.take(), ..Span::default() };
+        Spans { current, ..Spans::default() }
     }
 
     #[inline(always)]
@@ -39,6 +41,11 @@ impl Reducer for Tallier {
         }
     }
 
+    /// A great many subtransactions take more memory than their WAL, and hold up the ordered stage.
+    fn is_full(&self, spans: &Spans) -> bool {
+        spans.current.open.len() >= 2 * Log::CAPACITY
+    }
+
     fn finish(&self, spans: &mut Spans) {
         spans.close(None);
         spans.log = Log::default();
@@ -49,6 +56,18 @@ impl Spans {
     fn close(&mut self, boundary: Option<Boundary>) {
         self.log.empty_into(&mut self.current);
         self.closed.push(Span { boundary, ..std::mem::take(&mut self.current) });
+    }
+
+    fn end(&mut self, ended: Ended) {
+        // So many subtransactions are cheaper to find in the tracker than to index for the log.
+        let is_huge = ended.subxids.len() > Log::CAPACITY;
+        if is_huge {
+            self.log.empty_into(&mut self.current);
+        }
+        self.log.endings.push(ended);
+        if is_huge {
+            self.log.empty_into(&mut self.current);
+        }
     }
 
     #[inline(always)]
@@ -130,6 +149,10 @@ impl Spans {
 }
 
 impl Tallier {
+    pub(in crate::rewind) fn new(target: Lsn) -> Self {
+        Self { target, spares: Spares::default() }
+    }
+
     fn delivered_until(&self, commit: &Record<'_>) -> Option<Lsn> {
         (commit.lsn() >= self.target).then_some(commit.end())
     }
@@ -169,12 +192,12 @@ impl Tallier {
                 }
                 let ended = ended(&commit, self.delivered_until(record));
                 if commit.invalidations.is_empty() {
-                    spans.log.endings.push(ended);
+                    spans.end(ended);
                 } else {
                     spans.close(Some(Boundary::Commit(ended)));
                 }
             }
-            Xact::Abort(abort) => spans.log.endings.push(ended(&abort, None)),
+            Xact::Abort(abort) => spans.end(ended(&abort, None)),
             Xact::Prepare(prepare) => span.open.prepare(Prepared::new(record.lsn(), &prepare)),
             Xact::Assignment { .. } | Xact::Invalidations(_) => {}
         }
