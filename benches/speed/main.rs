@@ -52,10 +52,11 @@ fn pg_waldump(corpus: &Corpus, flags: &str, wal: &Path) -> Run {
     Run::new(program("pg_waldump")).words(&range).arg(wal)
 }
 
-/// A command that reads the whole corpus, with names from its data directory where it takes any.
+/// A command that reads the whole corpus. A last word `--pgdata` gets the data directory.
 fn command(corpus: &Corpus, words: &str, wal: &Path) -> Run {
-    let run = walscan(&words.replace("START", &corpus.start.to_string())).arg(wal);
-    if words.starts_with("verify") { run } else { run.arg("--pgdata").arg(corpus.data()) }
+    let (name, flags) = words.split_once(' ').unwrap_or((words, ""));
+    let run = walscan(name).arg(wal).words(&flags.replace("START", &corpus.start.to_string()));
+    if words.ends_with("--pgdata") { run.arg(corpus.data()) } else { run }
 }
 
 fn heading(columns: &str) {
@@ -88,9 +89,10 @@ fn peers() {
     let pairs = [
         ("verify", "--quiet"),
         ("stats", "--stats"),
-        ("find-restart --lsn START", "--quiet"),
-        ("ddl", "--quiet"),
+        ("find-restart --lsn START --pgdata", "--quiet"),
+        ("ddl --pgdata", "--quiet"),
         ("dump", ""),
+        ("dump --pgdata", ""),
     ];
     for workload in [SMALL_RECORDS, PAGE_IMAGES] {
         let corpus = Corpus::of(&workload);
@@ -111,7 +113,7 @@ fn peers() {
     let query = "SELECT count(*) FROM pg_logical_slot_peek_changes('peer', NULL, NULL)";
     let psql =
         Run::new(program("psql")).arg("-h").arg(server.dir()).words("-U postgres -c").arg(query);
-    let ours = "changes --format test-decoding --start START";
+    let ours = "changes --format test-decoding --start START --pgdata";
     let result = compare(&command(&corpus, ours, &corpus.wal()), &psql, || ());
     comparison_row(ours, "the server's test_decoding", SMALL_RECORDS.name, &result);
 }
@@ -153,7 +155,7 @@ fn threads() {
     comparison_row("verify --jobs 2", "`verify --jobs 1`", SMALL_RECORDS.name, &result);
 
     // The first thread runs the ordered stage, and all else that is not parallel.
-    let run = ours("find-restart --lsn START");
+    let run = ours("find-restart --lsn START --pgdata");
     let share = median((0..9).map(|_| run.main_thread_seconds() / run.cost().cpu_seconds));
     println!("\n`find-restart` spends {:.1}% of its CPU time outside the workers.", share * 100.0);
 }
@@ -174,12 +176,12 @@ fn cold() {
 fn scale() {
     let commands = [
         "verify",
-        "stats",
-        "find-restart --lsn START",
-        "ddl",
-        "xacts",
-        "dump",
-        "changes --start START",
+        "stats --by relation --pgdata",
+        "find-restart --lsn START --pgdata",
+        "ddl --pgdata",
+        "xacts --pgdata",
+        "dump --pgdata",
+        "changes --start START --pgdata",
     ];
     let names = commands.map(|words| format!("`{}`", words.split(' ').next().unwrap()));
     heading(&format!("Corpus | {}", names.join(" | ")));

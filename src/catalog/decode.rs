@@ -68,7 +68,12 @@ impl<'a> Values<'a> {
     /// Inlined, so that each name is compared as a few constant words.
     #[inline(always)]
     fn get(&self, name: &str) -> Option<&'a [u8]> {
-        self.0.iter().find(|(column, _)| *column == name).map(|&(_, bytes)| bytes)
+        for &(column, bytes) in &self.0 {
+            if column == name {
+                return Some(bytes);
+            }
+        }
+        None
     }
 
     #[inline(always)]
@@ -91,8 +96,9 @@ impl<'a> Values<'a> {
         self.field(name)?.u8().map(Letter)
     }
 
+    #[inline(always)]
     fn name(&self, name: &str) -> Result<Name, Malformed> {
-        Ok(Name(self.field(name)?.name()?.into()))
+        self.field(name)?.name().map(Name::new)
     }
 
     /// Whether a column of any width is there and not zero.

@@ -15,6 +15,7 @@ pub(crate) mod fuzz;
 mod history;
 mod index_entries;
 mod lookup;
+mod name;
 mod operation;
 mod replay;
 pub(crate) mod row;

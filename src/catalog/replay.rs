@@ -70,7 +70,7 @@ pub(crate) struct CatalogXact {
     pub(crate) xid: Xid,
     pub(crate) outcome: Outcome,
     /// In LSN order.
-    pub(super) edits: Vec<Edit>,
+    pub(super) edits: Box<[Edit]>,
     /// The relations that its commit invalidates. Kept only if the edits do not tell it all.
     pub(super) invalidated: Vec<(Oid, Oid)>,
 }
@@ -312,7 +312,12 @@ impl<'a> Replay<'a> {
         if !has_unknown_rows {
             invalidated = Vec::new();
         }
-        edits.shrink_to_fit();
+        // Locks serve only to tell one kind of rewrite from another, and a rewrite ends some row.
+        if !edits.iter().any(|edit| matches!(edit.kind, EditKind::Row { old: Some(_), .. })) {
+            edits.retain(|edit| !matches!(edit.kind, EditKind::Lock(_)));
+        }
+        // A copy of the exact size, where shrinking would leave a hole behind each transaction.
+        let edits = edits.as_slice().into();
         self.fates.insert(xid, fate);
         self.epochs.extend(outcome.commit().map(|commit| commit.lsn));
         self.transactions.push(CatalogXact { xid, outcome, edits, invalidated });

@@ -2,68 +2,11 @@
 //!
 //! Catalog files store these structs, so their field names are part of that format.
 
-use std::borrow::Cow;
-use std::fmt;
-
 use serde::{Deserialize, Serialize};
-use smallvec::SmallVec;
 
+pub(crate) use super::name::Name;
 use super::schema::Catalog;
 use crate::pg::Oid;
-
-/// An object's name, in its database's encoding.
-#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(from = "StoredName", into = "StoredName")]
-pub(crate) struct Name(pub(crate) SmallVec<[u8; 16]>);
-
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum StoredName {
-    Text(String),
-    Bytes(Vec<u8>),
-}
-
-impl From<StoredName> for Name {
-    fn from(stored: StoredName) -> Self {
-        match stored {
-            StoredName::Text(text) => Self(text.into_bytes().into()),
-            StoredName::Bytes(bytes) => Self(bytes.into()),
-        }
-    }
-}
-
-impl From<Name> for StoredName {
-    fn from(name: Name) -> Self {
-        String::from_utf8(name.0.into_vec())
-            .map_or_else(|raw| Self::Bytes(raw.into_bytes()), Self::Text)
-    }
-}
-
-impl Name {
-    /// For labels: bytes that are not UTF-8 become `\xNN`.
-    pub(crate) fn text(&self) -> Cow<'_, str> {
-        str::from_utf8(&self.0).map_or_else(|_| self.0.escape_ascii().to_string().into(), Cow::from)
-    }
-}
-
-impl PartialEq<str> for Name {
-    fn eq(&self, text: &str) -> bool {
-        *self.0 == *text.as_bytes()
-    }
-}
-
-/// Prints as an SQL identifier.
-impl fmt::Display for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&crate::pg::quote::identifier(&self.text()))
-    }
-}
-
-impl fmt::Debug for Name {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.text().fmt(f)
-    }
-}
 
 /// A hash of columns whose values matter only in whether they changed. Catalog files have none.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -254,7 +254,7 @@ impl<'a> Resolver<'a> {
 
     /// Whether a name in its database's encoding is the one that the user typed in UTF-8.
     fn reads_as(&self, database: Oid, name: &Name, wanted: &str) -> bool {
-        let converted = || self.history.encoding(database, self.since).decode(&name.0);
+        let converted = || self.history.encoding(database, self.since).decode(name.bytes());
         *name == *wanted || (!wanted.is_ascii() && converted().is_some_and(|name| name == wanted))
     }
 

@@ -4,13 +4,15 @@
 //! recent use are kept compressed.
 
 use rustc_hash::FxHashMap;
+use zstd::bulk::Compressor;
 
 use super::files::{self, FileKey};
 use crate::pg::tuple::{OwnedTuple, Tuple};
 use crate::pg::{BlockNumber, Fields, FileNode, Malformed, Tid};
 
 /// Enough for the catalogs of a few fresh databases, which then cost no compression at all.
-const MOST_OPEN_PAGES: usize = 384;
+const MOST_OPEN_PAGES: usize = 320;
+const ZSTD_LEVEL: i32 = 1;
 
 type PageKey = (FileKey, BlockNumber);
 /// By line pointer.
@@ -42,7 +44,9 @@ impl Tuples {
 
     fn open(&mut self, key: PageKey) -> &mut OpenPage {
         if self.open.len() >= MOST_OPEN_PAGES && !self.open.contains_key(&key) {
-            self.packed.extend(self.open.drain().map(|(key, page)| (key, pack(&page))));
+            let mut packer = Compressor::new(ZSTD_LEVEL).expect("the level is valid");
+            self.packed
+                .extend(self.open.drain().map(|(key, page)| (key, pack(&page, &mut packer))));
         }
         self.open.entry(key).or_insert_with(|| {
             let page = self.packed.remove(&key).map(|packed| unpack(&packed));
@@ -51,7 +55,7 @@ impl Tuples {
     }
 }
 
-fn pack(page: &OpenPage) -> Box<[u8]> {
+fn pack(page: &OpenPage, packer: &mut Compressor<'_>) -> Box<[u8]> {
     let mut bytes = Vec::new();
     for (&offset, tuple) in page {
         let Tuple { infomask2, infomask, hoff, body } = tuple.borrow();
@@ -60,11 +64,11 @@ fn pack(page: &OpenPage) -> Box<[u8]> {
         bytes.extend((body.len() as u32).to_le_bytes());
         bytes.extend(body);
     }
-    lz4_flex::compress_prepend_size(&bytes).as_slice().into()
+    packer.compress(&bytes).expect("any bytes can be compressed").as_slice().into()
 }
 
 fn unpack(packed: &[u8]) -> Result<OpenPage, Malformed> {
-    let bytes = lz4_flex::decompress_size_prepended(packed).map_err(|_| Malformed::TOO_SHORT)?;
+    let bytes = zstd::decode_all(packed).map_err(|_| Malformed::TOO_SHORT)?;
     let (mut fields, mut page) = (Fields::new(&bytes), OpenPage::default());
     while !fields.rest().is_empty() {
         let (offset, infomask2, infomask) = (fields.u16()?, fields.u16()?, fields.u16()?);

@@ -239,7 +239,7 @@ impl History {
                 TOAST_SCHEMA => b"pg_toast",
                 _ => return None,
             };
-            Some(Name(initial.into()))
+            Some(Name::new(initial))
         })
     }
 

@@ -60,6 +60,10 @@ pub(super) struct Dump {
     #[command(flatten)]
     naming: NamingArgs,
 
+    /// Look for names in the WAL alone even in a range of over 256 MB, which delays the first line
+    #[arg(long, conflicts_with = "no_names", help_heading = "Names")]
+    names: bool,
+
     #[command(flatten)]
     output: OutputArgs,
 }
@@ -92,7 +96,11 @@ impl Dump {
                 let last = nth_taken(&survey, range.clone(), &printer.filter, limit)?;
                 range.end = last.map_or(range.end, |last| last + 1);
             }
-            printer.names = survey.names(&self.naming, &choice, range.clone())?;
+            if self.names || !survey.are_names_a_long_shot(&self.naming, &choice, &range) {
+                printer.names = survey.names(&self.naming, &choice, range.clone())?;
+            } else {
+                console.note("relations are shown by number; add --pgdata, --catalog or --names");
+            }
             printer.print(&survey, range)?;
         }
         printer.out.finish()?;

@@ -13,7 +13,7 @@ use crate::pg::{FileNode, Lsn};
 use crate::source::{Archive, Wal};
 use crate::wal::{self, Break, CheckOnly, End, Reducer, ScanOptions, Step};
 
-/// The most WAL after the range that is read only so as to label it.
+/// The most WAL that is read only for labels that nobody asked for.
 const MAX_DETOUR_FOR_LABELS: u64 = 256 << 20;
 
 const ADD_NAMES: &str = "add --pgdata or --catalog, with the WAL that leads to it";
@@ -54,6 +54,20 @@ impl<'a> Survey<'a> {
             ));
         }
         Ok(survey)
+    }
+
+    /// Whether names would take a long pass that nobody asked for, and with no catalog find few.
+    pub(super) fn are_names_a_long_shot(
+        &self,
+        naming: &NamingArgs,
+        choice: &Choice,
+        range: &Range<Lsn>,
+    ) -> bool {
+        let whole = wal::extent(&self.wal);
+        let len = range.end.min(whole.end).bytes_since(range.start.max(whole.start));
+        let has_catalog = naming.catalog.is_given() || self.archive.data_directory().is_some();
+        let is_settled = naming.no_names || has_catalog || *choice != Choice::default();
+        !is_settled && len > MAX_DETOUR_FOR_LABELS
     }
 
     /// Names for the records in `range`, unless the user wants none.

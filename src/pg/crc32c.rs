@@ -53,6 +53,16 @@ mod hardware {
         return std::arch::aarch64::__crc32cd(state, word);
     }
 
+    #[inline]
+    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "sse4.2"))]
+    #[cfg_attr(target_arch = "aarch64", target_feature(enable = "crc"))]
+    fn add_half_word(state: u32, half: u32) -> u32 {
+        #[cfg(target_arch = "x86_64")]
+        return std::arch::x86_64::_mm_crc32_u32(state, half);
+        #[cfg(target_arch = "aarch64")]
+        return std::arch::aarch64::__crc32cw(state, half);
+    }
+
     /// Adds the `len` (under 8) highest bytes of `word`, with no branch on `len` to mispredict.
     /// Zeros in front of the data leave a zero state unchanged, so a whole word can be added.
     #[inline]
@@ -67,19 +77,20 @@ mod hardware {
     #[cfg_attr(target_arch = "x86_64", target_feature(enable = "sse4.2"))]
     #[cfg_attr(target_arch = "aarch64", target_feature(enable = "crc"))]
     pub(super) fn record_checksum(body: &[u8], header: &[u8; 20]) -> u32 {
-        let add = |mut state, bytes: &[u8]| {
-            let (words, tail) = bytes.as_chunks();
-            for word in words {
-                state = add_word(state, u64::from_le_bytes(*word));
+        let add = |state, word: &[u8; 8]| add_word(state, u64::from_le_bytes(*word));
+        let mut state = !0;
+        match body.last_chunk() {
+            Some(last_word) if body.len() < LONG_BODY => {
+                let (words, tail) = body.as_chunks();
+                for word in words {
+                    state = add(state, word);
+                }
+                state = add_tail(state, u64::from_le_bytes(*last_word), tail.len());
             }
-            let last_word = match bytes.last_chunk() {
-                Some(word) => u64::from_le_bytes(*word),
-                None => tail.iter().fold(0, |word, &byte| word >> 8 | u64::from(byte) << 56),
-            };
-            add_tail(state, last_word, tail.len())
-        };
-        let state = if body.len() < LONG_BODY { add(!0, body) } else { !super::checksum(body) };
-        !add(state, header)
+            _ => state = !super::checksum(body),
+        }
+        let ([first, second], &[a, b, c, d]) = header.as_chunks() else { unreachable!() };
+        !add_half_word(add(add(state, first), second), u32::from_le_bytes([a, b, c, d]))
     }
 }
 

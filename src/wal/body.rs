@@ -77,6 +77,15 @@ fn take_u32(rest: &mut &[u8]) -> Result<u32, Malformed> {
     take(rest).map(u32::from_le_bytes)
 }
 
+#[inline(always)]
+fn take_file(rest: &mut &[u8]) -> Result<FileNode, Malformed> {
+    Ok(FileNode {
+        tablespace: Oid(take_u32(rest)?),
+        database: Oid(take_u32(rest)?),
+        number: Oid(take_u32(rest)?),
+    })
+}
+
 impl BodyParts {
     pub(super) fn new() -> Self {
         Self {
@@ -100,6 +109,9 @@ impl BodyParts {
     pub(super) fn decode(&mut self, body: &[u8], layout: &Layout) -> Result<(), Malformed> {
         (self.block_count, self.main_len, self.image_len) = (0, 0, 0);
         (self.origin, self.top_xid) = (0, Xid::INVALID);
+        if self.decode_commonest(body).is_some() {
+            return Ok(());
+        }
         let mut rest = body;
         let mut payload_len = 0;
         while rest.len() > payload_len {
@@ -127,6 +139,29 @@ impl BodyParts {
         Ok(())
     }
 
+    /// Most records have one block, no image and short main data, all at fixed offsets. Any other,
+    /// sound or not, is left to the general loop.
+    #[inline(always)]
+    fn decode_commonest(&mut self, body: &[u8]) -> Option<()> {
+        let (headers, payload) = body.split_first_chunk::<22>()?;
+        let &[0, flags, len_low, len_high, ref place @ .., ID_DATA_SHORT, main_len] = headers
+        else {
+            return None;
+        };
+        let data_len = u16::from_le_bytes([len_low, len_high]);
+        let expected_flags = if data_len == 0 { 0 } else { HAS_DATA };
+        if flags & (HAS_IMAGE | HAS_DATA | SAME_FILE) != expected_flags
+            || payload.len() != usize::from(data_len) + usize::from(main_len)
+        {
+            return None;
+        }
+        let mut place = place.as_slice();
+        let (file, block) = (take_file(&mut place).ok()?, BlockNumber(take_u32(&mut place).ok()?));
+        self.blocks[0] = BlockHeader { flags, data_len, file, block, ..BlockHeader::default() };
+        (self.block_count, self.payload_start, self.main_len) = (1, headers.len(), main_len.into());
+        Some(())
+    }
+
     /// Returns the length of the block's image and data.
     #[inline(always)]
     fn decode_block(
@@ -151,11 +186,7 @@ impl BodyParts {
             _ => ImageHeader::decode(rest, &layout.image_flags)?,
         };
         let file = match flags & SAME_FILE {
-            0 => FileNode {
-                tablespace: Oid(take_u32(rest)?),
-                database: Oid(take_u32(rest)?),
-                number: Oid(take_u32(rest)?),
-            },
+            0 => take_file(rest)?,
             _ => previous.ok_or(Malformed("the first block names no file"))?.file,
         };
         let block = BlockNumber(take_u32(rest)?);

@@ -68,7 +68,7 @@ impl<S: Sink> Checker<'_, S> {
     fn accept(&mut self, lsn: Lsn, end: Lsn, bytes: &[u8]) -> Result<bool, Cause> {
         let (header, body) = bytes.split_first_chunk().ok_or(Malformed::TOO_SHORT)?;
         let header = RecordHeader(header);
-        if crc32c::record_checksum(body, &header.covered()) != header.crc() {
+        if crc32c::record_checksum(body, header.covered()) != header.crc() {
             return Err(Cause::Checksum);
         }
         let prev = header.prev();
@@ -246,7 +246,7 @@ impl<'wal, 'sink, S: Sink> Reader<'wal, 'sink, S> {
             let header = RecordHeader(header);
             let body = rest.get(..(header.total_len() as usize).checked_sub(RecordHeader::LEN)?)?;
             let links = (self.checker.previous..bad + offset as u64).contains(&header.prev());
-            Some(links && crc32c::record_checksum(body, &header.covered()) == header.crc())
+            Some(links && crc32c::record_checksum(body, header.covered()) == header.crc())
         };
         let mut offsets = (ALIGNMENT..rest.len()).step_by(ALIGNMENT);
         offsets.find(|&offset| is_sound(offset) == Some(true)).map(|offset| bad + offset as u64)

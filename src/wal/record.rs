@@ -64,8 +64,8 @@ impl<'a> RecordHeader<'a> {
 
     /// The part of the header that the CRC covers.
     #[inline]
-    pub(super) fn covered(self) -> [u8; 20] {
-        self.field(0)
+    pub(super) fn covered(self) -> &'a [u8; 20] {
+        self.0.first_chunk().expect("the CRC comes last")
     }
 
     /// XLOG_SWITCH, after which the rest of the segment is padding.

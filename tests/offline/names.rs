@@ -5,7 +5,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::support::{Fixture, for_each_major, scratch_dir, walscan};
+use crate::support::{Fixture, fixtures_dir, for_each_major, scratch_dir, walscan};
 
 fn file_number(block: &Value) -> u64 {
     block["file"].as_str().unwrap().rsplit('/').next().unwrap().parse().unwrap()
@@ -77,4 +77,22 @@ fn files_that_cannot_be_named_make_a_choice_incomplete() {
             walscan(command).words("--table absent").arg(fixture.path("wal")).run().exits(3);
         assert!(outcome.stderr.contains("--pgdata"), "{outcome}");
     }
+}
+
+#[test]
+fn a_long_dump_with_no_catalog_looks_for_names_only_if_asked() {
+    let archive = scratch_dir();
+    let segment = "000000010000000800000B08";
+    fs::copy(fixtures_dir().join("demo/pg_wal").join(segment), archive.path().join(segment))
+        .unwrap();
+    let dump = |flags| walscan("dump").words(flags).arg(archive.path()).run().exits(0);
+    let named = dump("");
+    assert!(named.stdout.contains(" public.orders block=") && named.stderr.is_empty(), "{named}");
+
+    // A preallocated file, 512 MB further on.
+    fs::write(archive.path().join("000000010000000800000D08"), vec![0; 1 << 20]).unwrap();
+    let numbered = dump("");
+    assert_eq!(numbered.stdout, dump("--no-names").stdout);
+    assert!(numbered.stderr.contains("--names"), "{numbered}");
+    assert_eq!(dump("--names").stdout, named.stdout);
 }

@@ -22,7 +22,7 @@ const ARRAY_OUT: Oid = Oid(751);
 
 pub(super) fn catalog_type_names(history: &History) -> FxHashSet<&[u8]> {
     let types = history.every::<row::Type>().map(|(_, row)| row);
-    types.filter(|row| row.namespace == CATALOG_SCHEMA).map(|row| &*row.name.0).collect()
+    types.filter(|row| row.namespace == CATALOG_SCHEMA).map(|row| row.name.bytes()).collect()
 }
 
 impl Describer<'_> {
@@ -44,7 +44,7 @@ impl Describer<'_> {
             b'b' if row.output == ARRAY_OUT => Kind::Array(self.resolve(row.element, depth)?),
             b'e' => {
                 let labels = view.owned_by::<Enum>(oid);
-                Kind::Enum(labels.map(|label| (label.oid, label.label.0.to_vec())).collect())
+                Kind::Enum(labels.map(|label| (label.oid, label.label.bytes().to_vec())).collect())
             }
             b'r' => Kind::Range(self.resolve(view.get::<Range>(oid)?.subtype, depth)?),
             b'm' => {
@@ -92,7 +92,7 @@ impl Describer<'_> {
         }
         let is_visible = match row.namespace {
             CATALOG_SCHEMA => true,
-            PUBLIC_SCHEMA => !self.schemas.catalog_type_names.contains(&*row.name.0),
+            PUBLIC_SCHEMA => !self.schemas.catalog_type_names.contains(row.name.bytes()),
             _ => false,
         };
         let quoted =

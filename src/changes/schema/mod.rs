@@ -175,5 +175,5 @@ impl<'a> Schemas<'a> {
 
 /// A name in UTF-8, if it has an exact equivalent.
 fn decode_name(name: &Name, encoding: Encoding) -> Option<String> {
-    encoding.decode(&name.0).map(Into::into)
+    encoding.decode(name.bytes()).map(Into::into)
 }

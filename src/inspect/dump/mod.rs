@@ -21,7 +21,7 @@ pub(crate) enum Style {
 impl Style {
     /// Lines can be several times as long as their records, so batches are smaller than usual.
     pub(crate) fn batch_len(self) -> u64 {
-        if self == Self::Json { 512 << 10 } else { 2 << 20 }
+        if self == Self::Json { 512 << 10 } else { 1 << 20 }
     }
 }
 
