@@ -121,6 +121,9 @@ impl<'a> Pending<'a> {
             Base::File(snapshot) => {
                 for row in &snapshot.rows {
                     store.files.learn(files::key(row.file), FileKind::Followed(row.row.catalog()));
+                    if let Row::Class(class) = &row.row {
+                        store.files.learn_from(row.file.database, class);
+                    }
                 }
                 pending.items.push((snapshot.lsn, Item::Rows(snapshot)));
                 pending.has_holes = database.is_some_and(|database| snapshot.omits(database));

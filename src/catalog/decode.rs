@@ -13,6 +13,7 @@ use super::row::{
     Range, Row, Rule, Trigger, Type,
 };
 use super::schema::Catalog;
+use super::unfollowed::Unfollowed;
 use crate::pg::tuple::{Stored, Tuple};
 use crate::pg::{Fields, Layout, Malformed, Oid, varlena};
 
@@ -36,7 +37,7 @@ pub(super) fn is_builtin_code(catalog: Catalog, tuple: Tuple<'_>) -> bool {
 }
 
 /// Tells a rewritten catalog's file by a tuple in it. The narrow catalogs look like too many others.
-pub(super) fn recognise(tuple: Tuple<'_>, layout: &Layout) -> FileKind {
+pub(super) fn recognise(database: Oid, tuple: Tuple<'_>, layout: &Layout) -> FileKind {
     const DISTINCTIVE_WIDTH: usize = 14;
     let fits = |catalog: &Catalog| decode(*catalog, tuple, layout).is_ok();
     match Catalog::ALL.iter().copied().find(fits) {
@@ -44,7 +45,8 @@ pub(super) fn recognise(tuple: Tuple<'_>, layout: &Layout) -> FileKind {
             FileKind::Followed(catalog)
         }
         Some(_) => FileKind::Unidentified,
-        None => FileKind::OtherCatalog,
+        None => Unfollowed::with_width(database, tuple.natts())
+            .map_or(FileKind::OtherCatalog, FileKind::Unfollowed),
     }
 }
 
@@ -233,6 +235,7 @@ impl<'a> Values<'a> {
             identity: self.letter("attidentity")?,
             generated: self.letter("attgenerated")?,
             is_dropped: self.is_set("attisdropped"),
+            has_custom_collation: !matches!(self.oid("attcollation")?.0, 0 | 100 | 950 | 951),
             missing: missing.map(|array| Box::new(MissingValue::Stored(array.to_vec()))),
             settings: self.fingerprint(&[
                 "attstattarget",

@@ -1,6 +1,6 @@
 //! The workers' part of the history: picking out the few records that concern catalogs.
 
-use super::files::{self, CatalogFiles};
+use super::files::{self, CatalogFiles, FileKind};
 use super::unfollowed::Unfollowed;
 use crate::cluster::RelationMap;
 use crate::pg::tuple::OwnedTuple;
@@ -71,6 +71,7 @@ pub(super) enum Action {
     Unfollowed {
         database: Oid,
         catalog: &'static Unfollowed,
+        ends_a_row: bool,
     },
     Prepare(Box<Prepared>),
     End(Box<Ending>),
@@ -177,12 +178,14 @@ impl Extractor<'_> {
             }
             RmgrId::HEAP2 => {
                 if let Heap2::NewCid(cid) = Heap2::parse(record)? {
-                    if self.files.kind(files::key(cid.file)).is_none() {
-                        events.push(record, Action::CatalogFile(cid.file));
-                    }
-                    if let Some(catalog) = cid.cmax.and(Unfollowed::in_file(cid.file.number)) {
-                        let database = cid.file.database;
-                        events.push(record, Action::Unfollowed { database, catalog });
+                    match self.files.kind(files::key(cid.file)) {
+                        None => events.push(record, Action::CatalogFile(cid.file)),
+                        Some(FileKind::Unfollowed(catalog)) => {
+                            let (database, ends_a_row) = (cid.file.database, cid.cmax.is_some());
+                            events
+                                .push(record, Action::Unfollowed { database, catalog, ends_a_row });
+                        }
+                        Some(_) => {}
                     }
                     if cid.top_xid != record.xid() {
                         events.push(record, Action::Subtransaction { top: cid.top_xid });

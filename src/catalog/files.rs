@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::row::Class;
 use super::schema::Catalog;
+use super::unfollowed::Unfollowed;
 use crate::pg::{FileNode, Oid};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,6 +16,7 @@ pub(super) enum FileKind {
     Followed(Catalog),
     /// NEW_CID records name it, and its rows have yet to show which catalog it is.
     Unidentified,
+    Unfollowed(&'static Unfollowed),
     OtherCatalog,
     /// A `user_catalog_table`, which gets NEW_CID records too.
     UserTable,
@@ -24,7 +26,9 @@ impl FileKind {
     pub(super) fn of_relation(oid: Oid) -> Self {
         match Catalog::from_oid(oid) {
             Some(catalog) => Self::Followed(catalog),
-            None if oid.is_builtin() => Self::OtherCatalog,
+            None if oid.is_builtin() => {
+                Unfollowed::from_oid(oid).map_or(Self::OtherCatalog, Self::Unfollowed)
+            }
             None => Self::UserTable,
         }
     }
@@ -67,14 +71,18 @@ impl CatalogFiles {
     }
 
     pub(super) fn is_catalog(&self, file: FileNode) -> bool {
-        matches!(self.kind(key(file)), Some(FileKind::Followed(_) | FileKind::OtherCatalog))
+        matches!(
+            self.kind(key(file)),
+            Some(FileKind::Followed(_) | FileKind::Unfollowed(_) | FileKind::OtherCatalog)
+        )
     }
 
     pub(super) fn learn(&mut self, file: FileKey, kind: FileKind) {
         if !file.1.is_builtin() {
             let known = self.rewritten.entry(file).or_insert(kind);
-            // A user's table passes for some other catalog until a record proves what it is.
-            let was_mistaken = *known == FileKind::OtherCatalog && kind == FileKind::UserTable;
+            // By their rows alone, these pass for some other catalog.
+            let was_mistaken = matches!(known, FileKind::OtherCatalog | FileKind::Unfollowed(_))
+                && matches!(kind, FileKind::UserTable | FileKind::Unfollowed(_));
             if *known == FileKind::Unidentified || was_mistaken {
                 *known = kind;
             }
@@ -93,7 +101,7 @@ impl CatalogFiles {
     /// Whether a scan that began with `earlier` would have done anything differently with these.
     pub(super) fn needs_rescan_after(&self, earlier: &Self) -> bool {
         self.rewritten.iter().any(|(&file, &kind)| match earlier.kind(file) {
-            None => kind.is_read(),
+            None => kind.is_read() || matches!(kind, FileKind::Unfollowed(_)),
             Some(was) => was != kind,
         })
     }

@@ -256,6 +256,13 @@ impl History {
             .find(|xact| xact.xid == top)
     }
 
+    /// The first commit of a transaction that wrote its first catalog row after `lsn`.
+    pub(crate) fn first_commit_begun_after(&self, lsn: Lsn) -> Option<Lsn> {
+        let mut xacts = self.transactions.iter();
+        let xact = xacts.find(|xact| xact.first_write() > Some(lsn))?;
+        xact.outcome.commit().map(|commit| commit.lsn)
+    }
+
     /// The operations of one top-level transaction.
     pub(crate) fn operations_of(&self, xid: Xid) -> &[Operation] {
         let Some(commit) = self.transaction_of(xid).map(|xact| xact.outcome.lsn()) else {

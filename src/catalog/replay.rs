@@ -28,14 +28,14 @@ pub(super) enum EditKind {
     Row { old: Option<VersionId>, new: Option<VersionId> },
     Truncate(Oid),
     Lock(Oid),
-    Unfollowed(&'static Unfollowed),
+    Unfollowed { catalog: &'static Unfollowed, ends_a_row: bool },
 }
 
 impl Edit {
     pub(super) fn versions(&self) -> impl Iterator<Item = VersionId> + use<> {
         match self.kind {
             EditKind::Row { old, new } => [old, new],
-            EditKind::Truncate(_) | EditKind::Lock(_) | EditKind::Unfollowed(_) => [None, None],
+            EditKind::Truncate(_) | EditKind::Lock(_) | EditKind::Unfollowed { .. } => [None, None],
         }
         .into_iter()
         .flatten()
@@ -208,8 +208,8 @@ impl<'a> Replay<'a> {
             }
             Action::Truncate { database, relation } => edit(database, EditKind::Truncate(relation)),
             Action::Lock { database, relation } => edit(database, EditKind::Lock(relation)),
-            Action::Unfollowed { database, catalog } => {
-                edit(database, EditKind::Unfollowed(catalog))
+            Action::Unfollowed { database, catalog, ends_a_row } => {
+                edit(database, EditKind::Unfollowed { catalog, ends_a_row })
             }
             Action::Inplace { file, tid, data } => store.overwrite(file, tid, &data),
             Action::InitPage { file, block } => store.cut_page(file, block, 0, lsn),

@@ -92,6 +92,9 @@ rows! {
         identity: Letter,
         generated: Letter,
         is_dropped: bool,
+        /// Whether its collation is any but the default, C or POSIX, and so may be nondeterministic.
+        #[serde(default)]
+        has_custom_collation: bool,
         /// The value of this column in tuples that were formed before it was added.
         missing: Option<Box<MissingValue>>,
         #[serde(skip)]

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::choice::{Choice, DatabaseName, ObjectName};
 use super::history::History;
 use super::row::{
-    Class, Database, Inherits, Name, Publication, PublishedSchema, PublishedTable, RowType,
+    Class, Database, Inherits, Publication, PublishedSchema, PublishedTable, RowType,
 };
 use super::version::Version;
 use super::view::Moment;
@@ -224,7 +224,9 @@ impl<'a> Resolver<'a> {
             let table = (version.file.database, class.oid);
             let is_match = match wanted {
                 ObjectName::Oid(oid) => Some(class.oid == *oid),
-                ObjectName::Name { name, .. } if !self.reads_as(table.0, &class.name, name) => {
+                ObjectName::Name { name, .. }
+                    if !self.history.reads_as(table.0, &class.name, name) =>
+                {
                     Some(false)
                 }
                 ObjectName::Name { schema, .. } => self.is_named(table.0, class.namespace, schema),
@@ -252,12 +254,6 @@ impl<'a> Resolver<'a> {
         Ok(())
     }
 
-    /// Whether a name in its database's encoding is the one that the user typed in UTF-8.
-    fn reads_as(&self, database: Oid, name: &Name, wanted: &str) -> bool {
-        let converted = || self.history.encoding(database, self.since).decode(name.bytes());
-        *name == *wanted || (!wanted.is_ascii() && converted().is_some_and(|name| name == wanted))
-    }
-
     /// Whether a schema bore this name, if any of its names is known.
     fn is_named(&self, database: Oid, schema: Oid, wanted: &str) -> Option<bool> {
         let versions =
@@ -267,14 +263,14 @@ impl<'a> Resolver<'a> {
             version
                 .row()
                 .and_then(super::row::Namespace::of)
-                .is_some_and(|row| self.reads_as(database, &row.name, wanted))
+                .is_some_and(|row| self.history.reads_as(database, &row.name, wanted))
         };
         if current.any(bears) {
             return Some(true);
         }
         self.history
             .schema_name(database, schema, self.since)
-            .map(|name| self.reads_as(database, &name, wanted))
+            .map(|name| self.history.reads_as(database, &name, wanted))
     }
 
     fn publication(&mut self, wanted: &str) -> Result<(), Error> {
@@ -282,7 +278,9 @@ impl<'a> Resolver<'a> {
         let mut found = BTreeSet::new();
         for (version, row) in rows
             .iter()
-            .filter(|(version, row)| self.reads_as(version.file.database, &row.name, wanted))
+            .filter(|(version, row)| {
+                self.history.reads_as(version.file.database, &row.name, wanted)
+            })
             .collect::<Vec<_>>()
         {
             found.insert((version.file.database, row.oid));

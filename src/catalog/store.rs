@@ -324,14 +324,16 @@ impl Store {
     fn fill(&mut self, id: VersionId, tuple: Tuple<'_>) {
         let Version { file, tid, .. } = *self.get(id);
         if self.files.kind(files::key(file)) == Some(FileKind::Unidentified) {
-            self.files.learn(files::key(file), recognise(tuple, self.layout));
+            self.files.learn(files::key(file), recognise(file.database, tuple, self.layout));
         }
         let Some(FileKind::Followed(catalog)) = self.files.kind(files::key(file)) else { return };
         let Ok(row) = decode(catalog, tuple, self.layout) else { return };
         if let Some(Row::Class(class)) = &row {
             self.files.learn_from(file.database, class);
         }
-        self.get_mut(id).content = row.map_or(Content::Unneeded, Content::Known);
+        let version = self.get_mut(id);
+        version.content = row.map_or(Content::Unneeded, Content::Known);
+        version.has_toast_pointers = tuple.has_toast_pointers();
         self.tuples.insert(file, tid, tuple);
     }
 }

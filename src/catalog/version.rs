@@ -38,6 +38,8 @@ pub(crate) struct Version {
     pub(crate) xmin: Xid,
     pub(super) xmin_hint: Hint,
     pub(crate) born: Stamp,
+    /// Whether a value of the row lies in a TOAST table. A catalog file does not say.
+    pub(crate) has_toast_pointers: bool,
     /// A recorded transaction refers to it.
     pub(super) is_pinned: bool,
     /// `None` for the great majority, to which nothing has happened since they were written.
@@ -120,6 +122,7 @@ impl Version {
             xmin,
             xmin_hint,
             born: Stamp::ANCIENT,
+            has_toast_pointers: false,
             is_pinned: false,
             life: None,
         }

@@ -230,6 +230,12 @@ impl History {
         row.map_or(Encoding::Other, |row| Encoding::from_code(row.encoding))
     }
 
+    /// Whether a name in its database's encoding is the one that the user typed in UTF-8.
+    pub(crate) fn reads_as(&self, database: Oid, name: &Name, wanted: &str) -> bool {
+        let converted = || self.encoding(database, self.start()).decode(name.bytes());
+        *name == *wanted || (!wanted.is_ascii() && converted().is_some_and(|name| name == wanted))
+    }
+
     pub(crate) fn schema_name(&self, database: Oid, schema: Oid, lsn: Lsn) -> Option<Name> {
         let known = self.nearest::<Namespace>(database, schema, lsn).map(|row| row.name.clone());
         known.or_else(|| {

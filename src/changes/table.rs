@@ -51,6 +51,7 @@ pub(super) struct Column {
     pub(super) is_shown: bool,
     pub(super) data_type: Arc<Type>,
     pub(super) is_domain: bool,
+    pub(super) has_custom_collation: bool,
     /// Part of the replica identity's index or, failing that, of the primary key.
     pub(super) is_key: bool,
     pub(super) generation: Generation,

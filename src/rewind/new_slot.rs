@@ -130,7 +130,14 @@ impl SlotChoice {
         let wal_bytes = directory.control().checkpoint.bytes_since(at.restart);
         let obstacles = settings.obstacles(&directory.slots()?, &self.plugin.0, wal_bytes)?;
         let mut warnings: Vec<_> = obstacles.iter().map(ToString::to_string).collect();
-        if self.two_phase && at.consistent > at.target {
+        if self.two_phase && at.consistent <= at.target {
+            warnings.push(format!(
+                "a transaction that was prepared before {0} is not sent again, only its outcome, and \
+                 `walscan changes --end {0}` leaves it out too; `walscan xacts --open --end {0}` \
+                 lists any that the consumer must already have",
+                at.target
+            ));
+        } else if self.two_phase {
             warnings.push(format!(
                 "a transaction that was prepared before {} is sent whole when it commits, even if \
                  the consumer already has its PREPARE",

@@ -126,7 +126,11 @@ impl Approach {
             Ok(match record.rmgr() {
                 RmgrId::XACT => match Xact::parse(record)? {
                     Xact::Commit(commit) => Some(Seen::Delivery(Some(commit.time))),
+                    // A two-phase slot delivers these too.
                     Xact::Prepare(prepare) => Some(Seen::Delivery(Some(prepare.time))),
+                    Xact::Abort(abort) if abort.was_prepared => {
+                        Some(Seen::Delivery(Some(abort.time)))
+                    }
                     _ => None,
                 },
                 RmgrId::MESSAGE => {

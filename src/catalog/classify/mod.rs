@@ -92,7 +92,7 @@ impl<'a> Transaction<'a> {
                 EditKind::Lock(relation) => {
                     this.first_locks.entry(relation).or_insert(edit.lsn);
                 }
-                EditKind::Unfollowed(_) => {}
+                EditKind::Unfollowed { .. } => {}
                 EditKind::Row { .. } => {
                     this.change(edit).into_iter().for_each(|change| this.add(change))
                 }

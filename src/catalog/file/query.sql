@@ -23,6 +23,7 @@ WITH moment AS MATERIALIZED (
         'relation', attrelid::int8, 'number', attnum, 'type_oid', atttypid::int8,
         'type_modifier', atttypmod, 'len', attlen, 'align', attalign, 'not_null', attnotnull,
         'identity', attidentity, 'generated', attgenerated, 'is_dropped', attisdropped,
+        'has_custom_collation', attcollation NOT IN (0, 100, 950, 951),
         'missing', CASE WHEN atthasmissing THEN 'unknown' END)
     FROM pg_attribute WHERE attnum > 0
     UNION ALL SELECT tableoid, ctid, xmin, xmax, 'type', typname, jsonb_build_object(

@@ -62,7 +62,7 @@ pub(super) fn constant(column: &Column, value: Value<'_>, out: &mut Vec<u8>) {
     }
 }
 
-/// Tests a column of a unique key. The key's own equality finds at most one row.
+/// Tests a column of a unique key, in a way that can use its index.
 pub(super) fn key_equals(column: &Column, value: Value<'_>, out: &mut Vec<u8>) {
     // The server cannot infer the type of a constant beside these.
     let is_comparable = match column.data_type.kind {
@@ -70,7 +70,15 @@ pub(super) fn key_equals(column: &Column, value: Value<'_>, out: &mut Vec<u8>) {
         Kind::Composite(_) => false,
         _ => !column.is_domain,
     };
-    if is_comparable { equals(column, value, out) } else { is_identical(column, value, out) }
+    if !is_comparable {
+        return is_identical(column, value, out);
+    }
+    equals(column, value, out);
+    // Such a collation may ignore case where the key's index does not.
+    if column.has_custom_collation {
+        out.text(" AND ");
+        is_identical(column, value, out);
+    }
 }
 
 /// Tests that a column holds exactly this value. Equality will not do in general: `json` has

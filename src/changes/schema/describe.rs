@@ -8,6 +8,7 @@ use super::publication::Offer;
 use super::{Schemas, decode_name};
 use crate::catalog::row::{Attribute, Class, Index, MissingValue, Name, Namespace};
 use crate::catalog::{Moment, PUBLIC_SCHEMA, View};
+use crate::changes::Format;
 use crate::changes::table::{Column, Generation, Missing, Table};
 use crate::changes::types::{self, Kind, Type};
 use crate::pg::Encoding;
@@ -40,9 +41,8 @@ impl<'a> Describer<'a> {
         let schema = self.schema_name(offer.named_as.namespace).ok_or("the schema")?;
         let name = self.name(&offer.named_as.name)?;
         let (key, key_is_identity) = self.usable_key(class, &attributes, offer);
-        let column = |attribute: &&Attribute| {
-            self.column(attribute, offer.includes(attribute), key.contains(&&attribute.name))
-        };
+        let column =
+            |attribute: &&Attribute| self.column(attribute, offer, key.contains(&&attribute.name));
         let columns = attributes.iter().map(column).collect::<Result<_, _>>()?;
         let Schemas { options, layout, .. } = self.schemas;
         Ok(Table {
@@ -113,7 +113,7 @@ impl<'a> Describer<'a> {
     fn column(
         &mut self,
         attribute: &Attribute,
-        is_sent: bool,
+        offer: &Offer<'_>,
         is_key: bool,
     ) -> Result<Column, Lack> {
         let storage = storage(attribute).ok_or("a valid column layout")?;
@@ -123,16 +123,12 @@ impl<'a> Describer<'a> {
         Ok(Column {
             description: format!("{} ({})", quote::identifier(&name), type_name.plain),
             label: options.format.column_label(layout, &name, &type_name),
-            is_shown: is_sent && !attribute.is_dropped,
+            is_shown: offer.includes(attribute) && !attribute.is_dropped,
             data_type: self.stored_type(attribute.type_oid, storage, 0),
             is_domain: self.is_domain(attribute.type_oid),
+            has_custom_collation: attribute.has_custom_collation,
             is_key,
-            generation: match (attribute.generated.0, attribute.identity.0) {
-                (b's', _) => Generation::Stored,
-                (b'v', _) => Generation::Virtual,
-                (_, b'a') => Generation::IdentityAlways,
-                _ => Generation::None,
-            },
+            generation: self.generation(attribute, offer),
             missing: match attribute.missing.as_deref() {
                 None => Missing::Null,
                 Some(MissingValue::Unknown) => Missing::Unknown,
@@ -141,6 +137,27 @@ impl<'a> Describer<'a> {
                 }
             },
         })
+    }
+
+    /// How the table that a script changes gets this column's values.
+    fn generation(&self, attribute: &Attribute, offer: &Offer<'_>) -> Generation {
+        // A subscriber must have a plain column for a generated one that is published.
+        let is_copied = self.schemas.options.format == Format::Sql
+            && offer.is_from_a_publication()
+            && offer.includes(attribute);
+        // Before 17, a partition's column lacks its root's identity.
+        let is_identity = |column: &Attribute| column.identity.0 == b'a';
+        let is_identity_in_root = || {
+            let mut columns = self.view.owned_by::<Attribute>(offer.named_as.oid);
+            attribute.relation != offer.named_as.oid
+                && columns.any(|column| is_identity(column) && column.name == attribute.name)
+        };
+        match attribute.generated.0 {
+            b's' if !is_copied => Generation::Stored,
+            b'v' => Generation::Virtual,
+            _ if is_identity(attribute) || is_identity_in_root() => Generation::IdentityAlways,
+            _ => Generation::None,
+        }
     }
 
     /// The type of an attribute, whose layout is known even where its type is not.

@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Options;
 use super::table::Target;
-use crate::catalog::row::{Class, Name};
+use crate::catalog::row::{Class, Name, Publication};
 use crate::catalog::{self, Choice, Coverage, History, Moment, OperationKind, Selection, ViewKey};
 use crate::pg::Encoding;
 use crate::pg::{FileNode, Layout, Lsn, Oid, Xid};
@@ -32,6 +32,7 @@ pub(crate) struct Schemas<'a> {
     selection: Selection,
     /// The tables chosen by name. Those of a publication count only while it has them.
     named: Option<Selection>,
+    publication_names: Vec<String>,
     /// The types that hide a user's type of the same name.
     catalog_type_names: FxHashSet<&'a [u8]>,
     shared: RwLock<Cache>,
@@ -54,6 +55,7 @@ impl<'a> Schemas<'a> {
             layout,
             selection: Selection::resolve(choice, history, since)?,
             named: has_names.then(|| Selection::resolve(&by_name, history, since)).transpose()?,
+            publication_names: choice.publications.clone(),
             catalog_type_names: data_types::catalog_type_names(history),
             shared: RwLock::default(),
         })
@@ -161,7 +163,12 @@ impl<'a> Schemas<'a> {
             |selection: &Selection| selection.covers(self.history, database, class.oid, at);
         let view = self.history.view(database, at);
         let chosen = self.selection.publications().filter(|&(owner, _)| owner == database);
-        let publications = chosen.filter_map(|(_, oid)| view.get(oid));
+        // pgoutput goes by the name that a publication has at each change.
+        let is_named = |publication: &&Publication| {
+            let mut names = self.publication_names.iter();
+            names.any(|name| self.history.reads_as(database, &publication.name, name))
+        };
+        let publications = chosen.filter_map(|(_, oid)| view.get(oid)).filter(is_named);
         if self.named.as_ref().is_some_and(|named| coverage(named) > Coverage::Unknown) {
             return Some(Offer::whole(class, false));
         }

@@ -30,6 +30,10 @@ impl<'a> Offer<'a> {
         Self { named_as: class, operations, filtered, columns: None, is_doubtful }
     }
 
+    pub(super) fn is_from_a_publication(&self) -> bool {
+        self.columns.is_some()
+    }
+
     /// A partition's columns have its parent's names, but not always its numbers.
     pub(super) fn includes(&self, column: &Attribute) -> bool {
         let has_column = |list: &ColumnList<'_>| match list {

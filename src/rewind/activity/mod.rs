@@ -6,6 +6,8 @@
 mod span;
 mod tally;
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -102,11 +104,23 @@ pub(super) struct Stretch {
     pub(super) has_changes: bool,
 }
 
+/// A replication origin that was dropped after some of its transactions to be delivered.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct DroppedOrigin {
+    pub(super) origin: u16,
+    pub(super) lsn: Lsn,
+    /// Where those transactions were applied.
+    pub(super) database: Oid,
+    pub(super) delivered_until: Lsn,
+}
+
 pub(super) struct Activity {
     tracker: Tracker<Tallies>,
     usages: FxHashMap<(Subject, usize, Option<Xid>), Usage>,
     /// Delivered transactions by database, and by how many running-xacts records precede the commit.
     transactions: FxHashMap<(Oid, usize), u64>,
+    replicated: BTreeMap<(u16, Oid), Lsn>,
+    pub(super) dropped_origins: Vec<DroppedOrigin>,
     pub(super) running: Vec<Running>,
     pub(super) stretches: Vec<Stretch>,
     pub(super) last_checkpoint: Option<Lsn>,
@@ -119,6 +133,8 @@ impl Default for Activity {
             tracker: Tracker::default(),
             usages: FxHashMap::default(),
             transactions: FxHashMap::default(),
+            replicated: BTreeMap::new(),
+            dropped_origins: Vec::new(),
             running: Vec::new(),
             stretches: vec![Stretch { start: Lsn::MIN, level: None, has_changes: false }],
             last_checkpoint: None,
@@ -155,6 +171,7 @@ impl Activity {
         for (database, count) in span.transactions {
             *self.transactions.entry((database, self.running.len())).or_default() += count;
         }
+        self.replicated.extend(span.replicated);
         self.tracker.absorb(span.open);
         self.note_level(span.level);
         if let Some(stretch) = self.stretches.last_mut() {
@@ -164,6 +181,12 @@ impl Activity {
         match span.boundary {
             Some(Boundary::Commit(ended)) => self.finish(&ended, catalog),
             Some(Boundary::Landmark(landmark)) => self.pass(landmark),
+            Some(Boundary::OriginDropped { origin, lsn }) => {
+                let used = self.replicated.extract_if(.., |&(used, _), _| used == origin);
+                self.dropped_origins.extend(used.map(|((_, database), delivered_until)| {
+                    DroppedOrigin { origin, lsn, database, delivered_until }
+                }));
+            }
             None => {}
         }
     }

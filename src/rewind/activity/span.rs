@@ -3,6 +3,8 @@
 //! Most transactions begin and end within a few pages. Their changes wait in a short log until the
 //! endings are known, and go straight into the totals; only the rest are tracked one by one.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -74,6 +76,10 @@ pub(super) enum Boundary {
     Landmark(Landmark),
     /// A commit that may have changed the catalog.
     Commit(Ended),
+    OriginDropped {
+        origin: u16,
+        lsn: Lsn,
+    },
 }
 
 /// Records that all see the same catalog, unless their own transaction changes it.
@@ -84,6 +90,8 @@ pub(super) struct Span {
     pub(super) folded: FxHashMap<Subject, Usage>,
     /// How many of those there are, by database.
     pub(super) transactions: SmallVec<[(Oid, u64); 2]>,
+    /// By origin and database, the end of the last delivered commit that was replicated from there.
+    pub(super) replicated: BTreeMap<(u16, Oid), Lsn>,
     pub(super) open: Tracker<Tallies>,
     /// What its records show `wal_level` to be at most.
     pub(super) level: Option<WalLevel>,

@@ -6,6 +6,7 @@ use crate::pg::{Lsn, Malformed, WalLevel};
 use crate::rmgr::heap::{Heap, RowChange};
 use crate::rmgr::heap2::{self, Heap2};
 use crate::rmgr::message::Message;
+use crate::rmgr::origin::Origin;
 use crate::rmgr::xact::{Completion, PlainCommit, Xact};
 use crate::wal::{Record, Reducer, RmgrId, Spares};
 use crate::xact::{Landmark, Prepared};
@@ -36,7 +37,9 @@ impl Reducer for Tallier {
             RmgrId::HEAP => spans.heap(record),
             RmgrId::XACT => self.xact(spans, record),
             RmgrId::HEAP2 if heap2::is_maintenance(record) => Ok(()),
-            RmgrId::HEAP2 | RmgrId::MESSAGE | RmgrId::XLOG | RmgrId::STANDBY => spans.other(record),
+            RmgrId::HEAP2 | RmgrId::MESSAGE | RmgrId::ORIGIN | RmgrId::XLOG | RmgrId::STANDBY => {
+                spans.other(record)
+            }
             _ => Ok(()),
         }
     }
@@ -138,6 +141,11 @@ impl Spans {
                     self.count(record, Subject::Message(message.database), Verb::Insert, 1);
                 }
             }
+            RmgrId::ORIGIN => {
+                if let Origin::Drop { origin } = Origin::parse(record)? {
+                    self.close(Some(Boundary::OriginDropped { origin, lsn: record.lsn() }));
+                }
+            }
             _ => {
                 if let Some(landmark) = Landmark::of(record)? {
                     self.close(Some(Boundary::Landmark(landmark)));
@@ -191,6 +199,8 @@ impl Tallier {
                     span.level.get_or_insert(WalLevel::Logical);
                 }
                 let ended = ended(&commit, self.delivered_until(record));
+                span.replicated
+                    .extend(record.origin().zip(commit.database).zip(ended.delivered_until));
                 if commit.invalidations.is_empty() {
                     spans.end(ended);
                 } else {

@@ -18,7 +18,9 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
                     evidence.history.versions_of(database, Catalog::Publication, oid)
                 })
                 .filter(|v| {
-                    v.row().and_then(Publication::of).is_some_and(|row| row.name == **name)
+                    v.row()
+                        .and_then(Publication::of)
+                        .is_some_and(|row| evidence.history.reads_as(database, &row.name, name))
                 });
             findings.extend(absence(evidence, name, versions.collect()));
         }

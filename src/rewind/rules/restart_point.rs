@@ -12,10 +12,15 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let (wal, target) = (evidence.request.wal, evidence.target);
     let wal_start = wal::extent(wal).start;
     let first = evidence.running.iter().find(|running| running.lsn >= *reached);
+    let from_the_first = evidence.build_from(*reached);
     let message = match (evidence.nearest, first) {
         _ if target < wal_start => {
             format!("the target is older than the WAL given, which starts at {wal_start}")
         }
+        _ if from_the_first.is_some_and(|build| build.consistent <= target) => format!(
+            "from each running-xacts record back to {reached}, a slot is either consistent too late \
+             or overlooks a catalog change that was made while it built its snapshot"
+        ),
         (Some(_), Some(first)) => format!(
             "from no running-xacts record back to {reached} is a slot consistent in time; \
              transaction {} was already running at the first of them",
@@ -39,8 +44,7 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
         Blocked::SegmentLimit => "raise --max-segments, or set it to 0".to_owned(),
         Blocked::Break(broken) => broken.remedy().to_owned(),
     };
-    let earliest =
-        evidence.build_from(*reached).map(|build| build.consistent).filter(|&lsn| lsn > target);
+    let earliest = from_the_first.map(|build| build.consistent).filter(|&lsn| lsn > target);
     if let Some(earliest) = earliest {
         hint += &format!("; the earliest target with a restart point in this WAL is {earliest}");
     }

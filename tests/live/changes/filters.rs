@@ -54,6 +54,11 @@ CREATE PUBLICATION columns FOR TABLE a (id, y), root (id) WITH (publish_via_part
 CREATE PUBLICATION filtered FOR TABLE a WHERE (id > 5);
 ";
 
+const SWAP_NAMES: &str = "
+ALTER PUBLICATION inserts RENAME TO retired;
+CREATE PUBLICATION inserts FOR TABLE b WITH (publish = 'insert, delete');
+";
+
 #[test]
 fn a_publication_chooses_what_pgoutput_sends() {
     for_each_major(|major| {
@@ -61,7 +66,7 @@ fn a_publication_chooses_what_pgoutput_sends() {
         server.each(&[TABLES, if major >= 15 { SINCE_15 } else { "" }]);
         server.sql("SELECT pg_create_logical_replication_slot('subscriber', 'pgoutput')");
         let start = server.lsn();
-        for between in ["ALTER PUBLICATION changing SET TABLE b", "TRUNCATE leaf"] {
+        for between in ["ALTER PUBLICATION changing SET TABLE b", SWAP_NAMES, "TRUNCATE leaf"] {
             for table in ["a", "b", "s.c", "computed", "root"] {
                 server.sql(&format!(
                     "INSERT INTO {table} VALUES (1, 2, 3); UPDATE {table} SET y = 4;

@@ -4,6 +4,7 @@ mod bombs;
 mod filters;
 mod histories;
 mod limits;
+mod subscribers;
 mod values;
 
 use std::fs;

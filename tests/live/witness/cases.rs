@@ -243,6 +243,74 @@ cases! {
         CHECKPOINT
         target
         3: INSERT INTO t VALUES (1); INSERT INTO made VALUES (1); COMMIT" => Works;
+    overlooked_ddl_that_only_a_later_change_needs: "
+        1: BEGIN; INSERT INTO u VALUES (1)
+        CHECKPOINT
+        4: BEGIN; INSERT INTO u VALUES (4)
+        CREATE TABLE made (id int PRIMARY KEY)
+        1: COMMIT
+        CHECKPOINT
+        3: BEGIN; INSERT INTO u VALUES (3)
+        4: COMMIT
+        CHECKPOINT
+        target
+        3: INSERT INTO t VALUES (1); COMMIT" => Works;
+    overlooked_ddl_on_a_row_that_is_changed_again: "
+        1: BEGIN; INSERT INTO u VALUES (1)
+        CHECKPOINT
+        4: BEGIN; INSERT INTO u VALUES (4)
+        ALTER TYPE mood RENAME VALUE 'calm' TO 'quiet'
+        1: COMMIT
+        CHECKPOINT
+        ALTER TYPE mood RENAME VALUE 'quiet' TO 'serene'
+        3: BEGIN; INSERT INTO u VALUES (3)
+        4: COMMIT
+        CHECKPOINT
+        target
+        3: INSERT INTO t VALUES (1); COMMIT" => Works;
+    overlooked_role_that_a_column_names: "
+        ALTER TABLE t ADD signer regrole
+        1: BEGIN; INSERT INTO u VALUES (1)
+        CHECKPOINT
+        4: BEGIN; INSERT INTO u VALUES (4)
+        CREATE ROLE clerk
+        1: COMMIT
+        CHECKPOINT
+        3: BEGIN; INSERT INTO u VALUES (3)
+        4: COMMIT
+        CHECKPOINT
+        target
+        3: INSERT INTO t (id, signer) VALUES (1, 'clerk'); COMMIT" => Works;
+    overlooked_ddl_that_later_ddl_makes_up_for: "
+        1: BEGIN; INSERT INTO u VALUES (1)
+        forget
+        4: BEGIN; INSERT INTO u VALUES (4)
+        CREATE TABLE made (id int PRIMARY KEY)
+        1: COMMIT
+        CHECKPOINT
+        3: BEGIN; INSERT INTO u VALUES (3)
+        4: COMMIT
+        CHECKPOINT
+        CREATE TABLE later (id int)
+        3: COMMIT
+        target
+        INSERT INTO t VALUES (1); INSERT INTO made VALUES (1)" => Works;
+    origin_dropped_after_its_transaction: "
+        SELECT pg_replication_origin_create('upstream')
+        target
+        1: SELECT pg_replication_origin_session_setup('upstream')
+        1: SELECT pg_replication_origin_xact_setup('0/1', now()); INSERT INTO t VALUES (1)
+        1: SELECT pg_replication_origin_session_reset()
+        SELECT pg_replication_origin_drop('upstream')
+        VACUUM pg_replication_origin" => Doubted("catalog-exposed");
+    role_altered_in_a_rewritten_catalog: "
+        CREATE ROLE clerk; ALTER TABLE t ADD signer regrole
+        VACUUM FULL pg_authid
+        forget
+        target
+        INSERT INTO t (id, signer) VALUES (1, 'clerk')
+        ALTER ROLE clerk CONNECTION LIMIT 5
+        VACUUM" => Doubted("unresolved-relation");
     published_between_two_changes_of_one_transaction: "
         target
         INSERT INTO u VALUES (1); ALTER PUBLICATION pub ADD TABLE u; INSERT INTO u VALUES (2)
@@ -263,11 +331,12 @@ cases! {
         VACUUM" => Breaks(REMOVED);
     role_altered_that_a_column_names: "
         CREATE ROLE clerk; ALTER TABLE t ADD signer regrole
+        forget
         target
         INSERT INTO t (id, signer) VALUES (1, 'clerk')
         ALTER ROLE clerk CONNECTION LIMIT 5
         INSERT INTO t VALUES (2)
-        VACUUM" => Doubted("unresolved-relation");
+        VACUUM pg_authid" => Doubted("unresolved-relation");
     role_altered_that_no_column_names:
         format!("CREATE ROLE clerk\n{}", after_target("ALTER ROLE clerk CONNECTION LIMIT 5")) => Works;
 }
@@ -287,5 +356,24 @@ fn a_change_after_a_rewrite_in_one_transaction_needs_the_tables_types() {
     }
     let rewind = &hold_trial(&mut player, SCHEMA, "--publication pub")[0];
     let is_named = rewind.report.objections().any(|finding| finding.message.contains("type mood"));
+    assert!(is_named && !rewind.works(), "{rewind}");
+}
+
+#[test]
+fn a_row_filter_can_be_lost_from_the_catalogs_toast_table() {
+    let values: Vec<_> =
+        (0..2000).map(|seed| fastrand::Rng::with_seed(seed).i32(..).to_string()).collect();
+    let mut player = Player::new(18, SCHEMA);
+    for line in [
+        &format!("ALTER PUBLICATION pub SET TABLE t WHERE (id NOT IN ({}))", values.join(", ")),
+        "target",
+        "INSERT INTO t VALUES (1)",
+        "ALTER PUBLICATION pub SET TABLE t",
+        "VACUUM pg_toast.pg_toast_6106",
+    ] {
+        assert!(player.play(line), "{}", player.script());
+    }
+    let rewind = &hold_trial(&mut player, SCHEMA, "--publication pub")[0];
+    let is_named = rewind.report.objections().any(|finding| finding.message.contains("TOASTed"));
     assert!(is_named && !rewind.works(), "{rewind}");
 }

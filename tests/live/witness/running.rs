@@ -117,3 +117,61 @@ fn a_standbys_slot_keeps_no_catalog_row() {
     primary.each(&["VACUUM pg_class", "INSERT INTO t VALUES (2)"]);
     standby.wait_until("SELECT conflicting FROM pg_replication_slots");
 }
+
+/// Its file says so only from the next checkpoint on.
+#[test]
+fn a_physical_slot_lets_go_of_catalog_rows_unseen() {
+    let primary = Server::started(18);
+    primary.each(&[SCHEMA, "SELECT pg_create_physical_replication_slot('standby', true)"]);
+    let mut standby = primary.base_backup(&["--write-recovery-conf", "--slot=standby"]);
+    standby.configure("hot_standby_feedback = on\nwal_receiver_status_interval = 1");
+    standby.start();
+    primary.wait_until("SELECT xmin IS NOT NULL FROM pg_replication_slots");
+    primary.sql("CHECKPOINT");
+    let target = primary.lsn();
+    primary.each(&["INSERT INTO t VALUES (1)", "GRANT SELECT ON t TO PUBLIC"]);
+    primary.wait_until("SELECT age(xmin) <= 0 FROM pg_replication_slots");
+
+    let judge = || {
+        let find_restart = walscan(&format!("find-restart --format json --lsn {target} {CHOICE}"));
+        find_restart.arg(primary.data_dir()).run().report()
+    };
+    judge().is(Verdict::Unknown);
+    primary.each(&["VACUUM pg_class", "INSERT INTO t VALUES (2)"]);
+    assert!(judge().is(Verdict::Unsafe).has("catalog-removed"));
+}
+
+#[test]
+fn a_two_phase_slot_delivers_a_rollback_that_comes_first() {
+    let mut server = Server::started(18);
+    server.each(&[
+        SCHEMA,
+        "CHECKPOINT",
+        "BEGIN; INSERT INTO t VALUES (1); PREPARE TRANSACTION 'p'",
+        "CHECKPOINT",
+    ]);
+    let target = server.lsn();
+    server.each(&["ROLLBACK PREPARED 'p'", "CHECKPOINT"]);
+    server.stop();
+    let create =
+        format!("slot create s --two-phase --plugin test_decoding --lsn {target} {CHOICE}");
+    let created = walscan(&create).arg(server.data_dir()).run().exits(0);
+    assert!(created.stderr.contains("xacts --open"), "{created}");
+    server.start();
+    let stream =
+        "SELECT data FROM pg_logical_slot_peek_changes('s', NULL, NULL, 'include-xids', '0')";
+    assert_eq!(server.column(stream), ["ROLLBACK PREPARED 'p'"]);
+}
+
+#[test]
+fn a_late_publication_is_noticed_in_any_encoding() {
+    let mut server = Server::new(18, &["--encoding=LATIN1"]);
+    server.start();
+    server.each(&[SCHEMA, "CHECKPOINT"]);
+    let target = server.lsn();
+    server.each(&["INSERT INTO t VALUES (1)", r#"CREATE PUBLICATION U&"caf\00E9" FOR TABLE t"#]);
+    let find_restart =
+        walscan(&format!("find-restart --format json --lsn {target} --publication café"));
+    let report = find_restart.arg(server.data_dir()).run().report().is(Verdict::Unsafe);
+    assert!(report.has("publication-missing"), "{report}");
+}

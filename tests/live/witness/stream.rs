@@ -66,9 +66,12 @@ struct Subscriber {
 
 impl Subscriber {
     fn receive(&mut self, message: &[u8]) {
-        let (kind, mut body) = (char::from(message[0]), Body(&message[1..]));
+        // 13 sends an empty message for an origin that it cannot find.
+        let Some((&kind, body)) = message.split_first() else { return };
+        let (kind, mut body) = (char::from(kind), Body(body));
         match kind {
-            'B' | 'O' => {}
+            'B' => {}
+            'O' => self.transaction.push(format!("O {}", Body(&body.0[8..]).name())),
             // Older versions also send the transactions that changed nothing published.
             'C' if self.transaction.is_empty() => {}
             'C' => self.applied.extend(self.transaction.drain(..).chain(["COMMIT".to_owned()])),

@@ -108,7 +108,7 @@ pub fn hold_trial(player: &mut Player, schema: &str, tables: &str) -> Vec<Rewind
     let mut twin = player.replay_with_witness(schema);
     twin.stop();
     twin.server.start();
-    commit_prepared(&twin.server);
+    carry_on(&twin.server);
     for rewind in &mut rewinds {
         let lsn = twin.played.get(rewind.step).map_or(twin.end, |step| step.lsn);
         twin.server.sql(&format!(
@@ -185,7 +185,7 @@ fn rewind_all(server: &mut Server, rewinds: &mut [Rewind], tables: &str) {
         }
     }
     server.start();
-    commit_prepared(server);
+    carry_on(server);
     // Oldest first, so that each slot is at last protected by its own `catalog_xmin` alone.
     for (slot, rewind) in slots {
         server.sql(VACUUM_CATALOGS);
@@ -194,9 +194,19 @@ fn rewind_all(server: &mut Server, rewinds: &mut [Rewind], tables: &str) {
     }
 }
 
-/// A transaction that was still prepared at the verdict has to be delivered too.
-fn commit_prepared(server: &Server) {
+/// The slot has to deliver what comes after the verdict too: transactions that were still prepared,
+/// and a new row in any table.
+fn carry_on(server: &Server) {
     for gid in server.column("SELECT gid FROM pg_prepared_xacts ORDER BY gid") {
         server.sql(&format!("COMMIT PREPARED '{gid}'"));
     }
+    server.sql(
+        "DO $$ DECLARE t text; BEGIN
+             FOR t IN SELECT oid::regclass::text FROM pg_class
+                      WHERE oid > 16383 AND relkind = 'r' AND relpersistence = 'p' ORDER BY 1 LOOP
+                 BEGIN EXECUTE format('INSERT INTO %s VALUES (999999)', t);
+                 EXCEPTION WHEN integrity_constraint_violation THEN END;
+             END LOOP;
+         END $$",
+    );
 }

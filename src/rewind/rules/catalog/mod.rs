@@ -11,12 +11,16 @@
 //! read.
 
 mod needs;
+mod origin;
+mod overlooked;
 mod survival;
 mod system;
 mod unattributed;
 mod wording;
 
 use std::collections::BTreeMap;
+
+pub(in crate::rewind) use overlooked::builder_misses_a_catalog_change;
 
 use needs::Relevance;
 use survival::{State, Survival};
@@ -67,9 +71,10 @@ fn is_at_risk(version: &Version, relevance: Relevance) -> bool {
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
     let mut findings = system::rewrites(evidence);
+    findings.extend(origin::check(evidence));
     let (history, since) = (&evidence.history, evidence.window_start);
     if !history.touched().any(|version| version.changed_since(since))
-        && history.supersessions(since).next().is_none()
+        && !history.unfollowed_edits(since).any(|edit| edit.ends_a_row)
     {
         return Ok(findings);
     }
@@ -114,41 +119,4 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
     findings
         .extend(worst.into_values().map(|(state, risk)| wording::finding(evidence, &risk, state)));
     Ok(findings)
-}
-
-/// Whether a slot that restarts where the evidence says would read the catalog wrongly, because its
-/// snapshot builder overlooks a transaction that matters. An earlier restart point is then needed.
-pub(in crate::rewind) fn builder_misses_a_catalog_change(evidence: &Evidence<'_>) -> bool {
-    let Some(build) = evidence.build else { return false };
-    let is_overlooked = |stamp: Stamp| {
-        stamp.in_tuple.is_valid() && stamp.commit != Lsn::MAX && build.overlooks(stamp.in_tuple)
-    };
-    let history = &evidence.history;
-    let mut overlooked = history.touched().filter(|version| {
-        let life = version.life();
-        evidence.selection.has_database(version.file.database)
-            && version.row().is_none_or(needs::is_ever_read)
-            && (is_overlooked(version.born) || is_overlooked(life.ended))
-    });
-    if overlooked.next().is_none() {
-        return false;
-    }
-    let removes_a_row = history.touched().any(|version| {
-        let is_link = matches!(
-            version.row(),
-            None | Some(
-                Row::PublishedTable(_) | Row::PublishedSchema(_) | Row::Index(_) | Row::Inherits(_)
-            )
-        );
-        let is_systems = version.row().and_then(Row::relation).is_some_and(Oid::is_builtin);
-        (is_link || is_systems) && is_overlooked(version.life().ended)
-    });
-    evidence.deliveries.iter().any(|delivery| {
-        let needs = needs::of(evidence, delivery);
-        let mut versions = needs.versions.iter();
-        removes_a_row
-            || needs.is_incomplete
-            || needs.names_objects
-            || versions.any(|(version, _)| is_overlooked(version.born))
-    })
 }

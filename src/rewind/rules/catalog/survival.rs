@@ -19,6 +19,8 @@ pub(super) enum State {
     Exposed,
     /// The server is stopped, but the catalog's index is not there to be checked.
     Unchecked,
+    /// The row is intact, but has a value in a TOAST table, which is pruned by itself.
+    Toasted,
     KeptBySlot,
     KeptByShutdown,
 }
@@ -45,7 +47,7 @@ pub(super) struct Survival<'a> {
 struct Present<'a> {
     directory: &'a DataDirectory,
     is_stopped: bool,
-    /// The `catalog_xmin` and `xmin` of every valid slot.
+    /// The `catalog_xmin` of every valid logical slot. A physical slot's moves on before its file does.
     horizons: Vec<Xid>,
     indexes: IndexEntries<'a>,
 }
@@ -68,9 +70,7 @@ impl<'a> Survival<'a> {
                 directory,
                 is_stopped: directory.is_cleanly_stopped()
                     && evidence.history.end().last_record == Some(directory.control().checkpoint),
-                horizons: holding
-                    .flat_map(|slot| slot.catalog_xmin.into_iter().chain(slot.xmin))
-                    .collect(),
+                horizons: holding.filter_map(|slot| slot.database.and(slot.catalog_xmin)).collect(),
                 indexes: IndexEntries::new(directory, &evidence.history),
             }
         });
@@ -95,10 +95,12 @@ impl<'a> Survival<'a> {
             Relevance::Needed => Reachable::Unknown,
             Relevance::TooNew => Reachable::Yes,
         };
+        let needs_toast = risk.relevance == Relevance::Needed && risk.version.has_toast_pointers;
         Ok(match reachable {
             Reachable::No if present.is_stopped => State::Unindexed,
             Reachable::No => State::Exposed,
             _ if is_held => State::KeptBySlot,
+            Reachable::Yes if present.is_stopped && needs_toast => State::Toasted,
             Reachable::Yes if present.is_stopped => State::KeptByShutdown,
             Reachable::Unknown if present.is_stopped => State::Unchecked,
             _ => State::Exposed,

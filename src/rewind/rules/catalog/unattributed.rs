@@ -85,6 +85,10 @@ pub(super) fn check(evidence: &Evidence<'_>, blind: &Blind) -> Vec<Finding> {
         let Some((cause, start, end)) = suspect_period(history, version, blind) else { continue };
         let meets = |group: &BTreeMap<Oid, Extents>| group.get(&database)?.meeting(start, end);
         let (until, doubt) = match version.row() {
+            None if version.catalog().is_none() && !database.is_valid() => {
+                let anywhere = blind.all.values().filter_map(|all| all.meeting(start, end));
+                (anywhere.max(), "the WAL does not show which shared catalog it is in")
+            }
             None => (meets(&blind.all), "the WAL does not show the row"),
             Some(Row::Class(class))
                 if class.is_index() && !indexes.contains(&(database, class.oid)) =>
@@ -115,9 +119,7 @@ pub(super) fn check(evidence: &Evidence<'_>, blind: &Blind) -> Vec<Finding> {
                 message,
                 ..change
             };
-            let hint =
-                if history.is_complete() { "rewind to a target after it" } else { NEEDS_CATALOG };
-            finding.hint(hint).cleared_from((until != Lsn::MAX).then_some(until))
+            finding.hint(remedy(history)).cleared_from((until != Lsn::MAX).then_some(until))
         });
     }
     findings.into_values().chain(unfollowed(evidence, blind)).collect()
@@ -126,16 +128,20 @@ pub(super) fn check(evidence: &Evidence<'_>, blind: &Blind) -> Vec<Finding> {
 /// A role or the like was altered, and some earlier change has a column that may print its name.
 fn unfollowed(evidence: &Evidence<'_>, blind: &Blind) -> impl Iterator<Item = Finding> {
     let mut findings = BTreeMap::new();
-    for change in evidence.history.supersessions(evidence.window_start) {
+    let changes = evidence.history.unfollowed_edits(evidence.window_start);
+    for change in changes.filter(|change| change.ends_a_row) {
         let (xid, outcome) = (change.xact.xid, change.xact.outcome);
-        let printing = blind.unfollowed.iter().filter(|&(&(catalog, database), _)| {
-            catalog == change.catalog && [database, Oid::INVALID].contains(&change.database)
-        });
-        let untils = printing.filter_map(|(_, extents)| extents.meeting(Lsn::MIN, outcome.lsn()));
+        let printing =
+            blind.unfollowed.iter().filter(|((catalog, _), _)| *catalog == change.catalog);
+        let printing = printing.map(|((_, database), extents)| (database, extents));
+        let untils = printing
+            .chain(&blind.incomplete)
+            .filter(|&(&database, _)| [database, Oid::INVALID].contains(&change.database))
+            .filter_map(|(_, extents)| extents.meeting(Lsn::MIN, outcome.lsn()));
         let Some(until) = untils.max() else { continue };
         findings.entry(outcome.lsn()).or_insert_with(|| {
             let message = format!(
-                "{} was altered or dropped {}; a changed table has a column that may print its \
+                "{} was altered or dropped {}; a changed table may have a column that prints its \
                  name, from the old catalog row",
                 change.catalog.noun,
                 when(change.lsn, xid, outcome)
@@ -143,11 +149,15 @@ fn unfollowed(evidence: &Evidence<'_>, blind: &Blind) -> impl Iterator<Item = Fi
             Finding::new(Code::UnresolvedRelation, Severity::Doubt, message)
                 .at(change.lsn)
                 .by(xid, outcome)
-                .hint("rewind to a target after it")
+                .hint(remedy(&evidence.history))
                 .cleared_from((until != Lsn::MAX).then_some(until))
         });
     }
     findings.into_values()
+}
+
+fn remedy(history: &History) -> &'static str {
+    if history.is_complete() { "rewind to a target after it" } else { NEEDS_CATALOG }
 }
 
 /// Who put the version at risk, and the LSNs between which a change would be affected.

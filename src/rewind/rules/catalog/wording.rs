@@ -175,6 +175,9 @@ pub(super) fn finding(evidence: &Evidence<'_>, risk: &Risk<'_>, state: State) ->
             format!("is on its page, but may have lost its index entry, and then {effect}"),
             "give the whole data directory, with the catalog's index files",
         ),
+        State::Toasted => {
+            (format!("has a TOASTed value, which may have been pruned, and then {effect}"), after)
+        }
         State::KeptBySlot => (
             "is kept as it is by a slot's catalog_xmin".to_owned(),
             "keep that slot until the new one exists",
