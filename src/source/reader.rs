@@ -57,7 +57,9 @@ impl SegmentReader {
                 Ok(true)
             }
             Method::Buffered { input, buffer, len } => {
-                buffer.resize(if buffer.is_empty() { FIRST_CHUNK_LEN } else { CHUNK_LEN }, 0);
+                if buffer.len() < CHUNK_LEN {
+                    *buffer = vec![0; if buffer.is_empty() { FIRST_CHUNK_LEN } else { CHUNK_LEN }];
+                }
                 *len = match input {
                     Input::One(pages) => pages.read(buffer)?,
                     Input::Several(copies) => copies.read(buffer)?,
