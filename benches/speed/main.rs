@@ -186,8 +186,7 @@ fn scale() {
     let names = commands.map(|words| format!("`{}`", words.split(' ').next().unwrap()));
     heading(&format!("Corpus | {}", names.join(" | ")));
     let row = |name: &str, run: &dyn Fn(&str) -> Run| {
-        run("verify").cost();
-        let costs = commands.map(|words| run(words).cost());
+        let costs = commands.map(|words| run(words).best_of_three());
         let cells =
             costs.map(|cost| format!("{:.2} s, {:.0} MiB", cost.wall_seconds, cost.peak_mib));
         println!("| {name} | {} |", cells.join(" | "));

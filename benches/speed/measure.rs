@@ -70,6 +70,13 @@ impl Run {
         Cost { wall_seconds, cpu_seconds: figures[0] + figures[1], peak_mib: figures[2] / 1024.0 }
     }
 
+    /// The shortest time, which is one with the files cached, and the highest peak.
+    pub fn best_of_three(&self) -> Cost {
+        let mut costs = [(); 3].map(|()| self.cost());
+        costs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
+        Cost { peak_mib: typical(&costs).peak_mib, ..costs[0] }
+    }
+
     /// The CPU time of its first thread, read from the process before that is reaped.
     pub fn main_thread_seconds(&self) -> f64 {
         let mut child = Command::new(&self.words[0])
@@ -106,8 +113,8 @@ pub struct Comparison {
     pub peer: Cost,
 }
 
-/// Runs the two in alternation, so that a machine that drifts slows both alike. There are 9 pairs,
-/// or 3 when they are slow. `prepare` comes before every run.
+/// Runs the two in alternation, so that a machine that drifts slows both alike. There are up to
+/// 21 pairs, and 3 when they are slow. `prepare` comes before every run.
 pub fn compare(ours: &Run, peer: &Run, prepare: impl Fn()) -> Comparison {
     let cost = |run: &Run| {
         prepare();
@@ -116,7 +123,7 @@ pub fn compare(ours: &Run, peer: &Run, prepare: impl Fn()) -> Comparison {
     cost(ours);
     let started = Instant::now();
     let (mut our_costs, mut peer_costs) = (Vec::new(), Vec::new());
-    while our_costs.len() < 3 || (our_costs.len() < 9 && started.elapsed().as_secs() < 8) {
+    while our_costs.len() < 3 || (our_costs.len() < 21 && started.elapsed().as_secs() < 12) {
         our_costs.push(cost(ours));
         peer_costs.push(cost(peer));
     }

@@ -73,7 +73,7 @@ impl Ddl {
         out.write_report(|out| match self.output.format {
             Format::Json => lines.iter().try_for_each(|line| out.json_line(line)),
             Format::Text if lines.is_empty() => Ok(()),
-            Format::Text => out.write_all(table(&lines).as_bytes()),
+            Format::Text => write_table(out, &lines),
         })?;
 
         let in_doubt = lines.iter().filter(|line| !line.certain).count() as u64;
@@ -164,7 +164,7 @@ impl<'a> Line<'a> {
     }
 }
 
-fn table(lines: &[Line<'_>]) -> String {
+fn write_table(out: &mut impl Write, lines: &[Line<'_>]) -> std::io::Result<()> {
     let cells = |line: &Line<'_>| {
         let by_oid = || line.relation_oid.map(|oid| format!("OID {oid}"));
         vec![
@@ -179,5 +179,5 @@ fn table(lines: &[Line<'_>]) -> String {
         ]
     };
     let headings = ["committed", "LSN", ">xid", "recover to", "database", "table", "operation"];
-    text::table(&headings, lines.iter().map(cells))
+    text::write_table(out, &headings, lines.iter().map(cells))
 }

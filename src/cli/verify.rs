@@ -151,7 +151,7 @@ fn write_tree(out: &mut Output<'_>, timelines: &[TimelineReport]) -> io::Result<
     }
     let headings =
         ["timeline", "forked at", "first record", "end", ">records", "earliest", "latest"];
-    text::table(&headings, rows).lines().try_for_each(|line| writeln!(out, "  {line}"))?;
+    text::table(&headings, rows.into_iter()).try_for_each(|line| writeln!(out, "  {line}"))?;
 
     for TimelineReport { id, torn_tail, .. } in timelines {
         if let Some(cause) = torn_tail {

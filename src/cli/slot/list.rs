@@ -85,9 +85,7 @@ impl List {
         output.write_report(|out| match self.output.format {
             Format::Json => rows.iter().try_for_each(|row| out.json_line(row)),
             Format::Text if rows.is_empty() => writeln!(out, "no replication slots"),
-            Format::Text => {
-                out.write_all(text::table(&HEADINGS, rows.iter().map(Row::cells)).as_bytes())
-            }
+            Format::Text => text::write_table(out, &HEADINGS, rows.iter().map(Row::cells)),
         })?;
         Ok(status)
     }
