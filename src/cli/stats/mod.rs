@@ -22,6 +22,9 @@ use group::{Group, Grouper, Grouping};
 /// The longest bar of the chart, in characters.
 const BAR_WIDTH: u64 = 40;
 
+/// A batch then has an entry for each file, beside a catalog that may itself be large.
+const BATCH_LEN_BY_FILE: u64 = 1 << 20;
+
 const EXAMPLES: &str = "\
 Examples:
   # Which tables and indexes write the most WAL?
@@ -87,7 +90,7 @@ impl Stats {
         }
         let out = self.output.open(console)?;
         let choice = self.naming.tables.choice()?;
-        let survey = Survey::open(&self.source, &self.range, console)?;
+        let mut survey = Survey::open(&self.source, &self.range, console)?;
         let (layout, range) = (survey.wal.identity().layout, survey.range.clone());
         let filter = &self.filter.filter(layout)?;
         survey.check_reaches(range.start)?;
@@ -97,6 +100,9 @@ impl Stats {
         let names =
             if needs_names { survey.names(&self.naming, &choice, range.clone())? } else { None };
         let names = names.as_ref();
+        if by_file {
+            survey.options.batch_len = BATCH_LEN_BY_FILE;
+        }
         let counter =
             Counter { filter, names, by_file, by_time: self.by.contains(&Grouping::Time) };
         let mut stats = stats::Stats::new(self.interval);
