@@ -100,8 +100,8 @@ fn completions_know_the_flags() {
 
 #[test]
 fn the_readmes_example_is_what_it_prints() {
-    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
-    let readme = std::fs::read_to_string(root.join("README.md")).unwrap();
+    let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let readme = fs::read_to_string(root.join("README.md")).unwrap();
     let words = readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- "));
     let mut example = walscan(words.unwrap());
     example.0.current_dir(root);
