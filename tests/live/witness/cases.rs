@@ -229,6 +229,26 @@ cases! {
     ddl_that_spoils_the_only_restart_point: ddl_while_the_builder_starts("forget", "2: COMMIT", "") => Refused("no-restart-point");
 }
 
+const CREATE_TABLE: &str = "CREATE TABLE made (id int PRIMARY KEY)";
+
+/// A builder that restarts at `first_record` overlooks `ddl`, and sees `once_full`. Transaction 3 is
+/// left open.
+fn overlooked(first_record: &str, ddl: &str, once_full: &str, once_consistent: &str) -> String {
+    format!(
+        "1: BEGIN; INSERT INTO u VALUES (1)
+         {first_record}
+         4: BEGIN; INSERT INTO u VALUES (4)
+         {ddl}
+         1: COMMIT
+         CHECKPOINT
+         {once_full}
+         3: BEGIN; INSERT INTO u VALUES (3)
+         4: COMMIT
+         CHECKPOINT
+         {once_consistent}"
+    )
+}
+
 // What follows from how the server's own code reads the catalog.
 cases! {
     // The builder goes by the id in each row. Here only the subtransaction's is one that it overlooks.
@@ -243,58 +263,25 @@ cases! {
         CHECKPOINT
         target
         3: INSERT INTO t VALUES (1); INSERT INTO made VALUES (1); COMMIT" => Works;
-    overlooked_ddl_that_only_a_later_change_needs: "
-        1: BEGIN; INSERT INTO u VALUES (1)
-        CHECKPOINT
-        4: BEGIN; INSERT INTO u VALUES (4)
-        CREATE TABLE made (id int PRIMARY KEY)
-        1: COMMIT
-        CHECKPOINT
-        3: BEGIN; INSERT INTO u VALUES (3)
-        4: COMMIT
-        CHECKPOINT
-        target
-        3: INSERT INTO t VALUES (1); COMMIT" => Works;
-    overlooked_ddl_on_a_row_that_is_changed_again: "
-        1: BEGIN; INSERT INTO u VALUES (1)
-        CHECKPOINT
-        4: BEGIN; INSERT INTO u VALUES (4)
-        ALTER TYPE mood RENAME VALUE 'calm' TO 'quiet'
-        1: COMMIT
-        CHECKPOINT
-        ALTER TYPE mood RENAME VALUE 'quiet' TO 'serene'
-        3: BEGIN; INSERT INTO u VALUES (3)
-        4: COMMIT
-        CHECKPOINT
-        target
-        3: INSERT INTO t VALUES (1); COMMIT" => Works;
-    overlooked_role_that_a_column_names: "
-        ALTER TABLE t ADD signer regrole
-        1: BEGIN; INSERT INTO u VALUES (1)
-        CHECKPOINT
-        4: BEGIN; INSERT INTO u VALUES (4)
-        CREATE ROLE clerk
-        1: COMMIT
-        CHECKPOINT
-        3: BEGIN; INSERT INTO u VALUES (3)
-        4: COMMIT
-        CHECKPOINT
-        target
-        3: INSERT INTO t (id, signer) VALUES (1, 'clerk'); COMMIT" => Works;
-    overlooked_ddl_that_later_ddl_makes_up_for: "
-        1: BEGIN; INSERT INTO u VALUES (1)
-        forget
-        4: BEGIN; INSERT INTO u VALUES (4)
-        CREATE TABLE made (id int PRIMARY KEY)
-        1: COMMIT
-        CHECKPOINT
-        3: BEGIN; INSERT INTO u VALUES (3)
-        4: COMMIT
-        CHECKPOINT
+    overlooked_ddl_that_only_a_later_change_needs:
+        overlooked("CHECKPOINT", CREATE_TABLE, "", "target\n3: INSERT INTO t VALUES (1); COMMIT") => Works;
+    overlooked_ddl_on_a_row_that_is_changed_again: overlooked(
+        "CHECKPOINT",
+        "ALTER TYPE mood RENAME VALUE 'calm' TO 'quiet'",
+        "ALTER TYPE mood RENAME VALUE 'quiet' TO 'serene'",
+        "target\n3: INSERT INTO t VALUES (1); COMMIT",
+    ) => Works;
+    overlooked_role_that_a_column_names: format!("ALTER TABLE t ADD signer regrole\n{}", overlooked(
+        "CHECKPOINT",
+        "CREATE ROLE clerk",
+        "",
+        "target\n3: INSERT INTO t (id, signer) VALUES (1, 'clerk'); COMMIT",
+    )) => Works;
+    overlooked_ddl_that_later_ddl_makes_up_for: overlooked("forget", CREATE_TABLE, "", "
         CREATE TABLE later (id int)
         3: COMMIT
         target
-        INSERT INTO t VALUES (1); INSERT INTO made VALUES (1)" => Works;
+        INSERT INTO t VALUES (1); INSERT INTO made VALUES (1)") => Works;
     origin_dropped_after_its_transaction: "
         SELECT pg_replication_origin_create('upstream')
         target
