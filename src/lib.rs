@@ -20,13 +20,18 @@
 
 mod api;
 mod catalog;
+// The plugins' streams and their settings run all through it, and only `replay` asks for them.
+#[cfg_attr(not(feature = "replay"), allow(dead_code, unused_imports))]
 mod changes;
 mod cli;
 mod cluster;
 #[cfg(any(test, fuzzing))]
 pub mod fuzz;
+mod heap;
 mod inspect;
 mod pg;
+#[cfg(feature = "replay")]
+mod replay;
 mod rewind;
 mod rmgr;
 mod source;
@@ -38,4 +43,4 @@ mod xact;
 pub use api::{Error, ErrorKind, Record, Records, Rewind, Wal};
 pub use cli::run;
 pub use pg::{Lsn, ParseLsnError, Xid};
-pub use rewind::{Finding, Report, Rules, Severity, Verdict};
+pub use rewind::{Finding, Report, Route, Rules, Severity, Verdict};

@@ -38,6 +38,17 @@ pub const SMALL_RECORDS: Workload = Workload {
     until: Until::Bytes(GIB),
 };
 
+/// `mib` MiB of [`SMALL_RECORDS`], with a publication of every table.
+pub fn published(mib: u64) -> Workload {
+    Workload {
+        name: format!("published-{mib}").leak(),
+        setup: format!("{}; CREATE PUBLICATION everything FOR ALL TABLES", SMALL_RECORDS.setup)
+            .leak(),
+        until: Until::Bytes(mib << 20),
+        ..SMALL_RECORDS
+    }
+}
+
 /// One update on each page after every checkpoint.
 pub const PAGE_IMAGES: Workload = Workload {
     name: "page-images",

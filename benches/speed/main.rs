@@ -5,6 +5,7 @@
 
 mod corpus;
 mod measure;
+mod replay;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
 
@@ -14,9 +15,10 @@ use corpus::{Corpus, EXTREMES, MAJOR, PAGE_IMAGES, SMALL_RECORDS, TEN_GIB};
 use measure::{Comparison, Run, compare, evict, median};
 use support::{Install, scratch_dir};
 
-const SECTIONS: [(&str, fn()); 7] = [
+const SECTIONS: [(&str, fn()); 8] = [
     ("corpora", corpora),
     ("peers", peers),
+    ("replay", replay::replay),
     ("packed", packed),
     ("threads", threads),
     ("cold", cold),

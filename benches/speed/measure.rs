@@ -74,7 +74,7 @@ impl Run {
     pub fn best_of_three(&self) -> Cost {
         let mut costs = [(); 3].map(|()| self.cost());
         costs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
-        Cost { peak_mib: typical(&costs).peak_mib, ..costs[0] }
+        Cost { peak_mib: Cost::typical(&costs).peak_mib, ..costs[0] }
     }
 
     /// The CPU time of its first thread, read from the process before that is reaped.
@@ -98,11 +98,14 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     values[values.len() / 2]
 }
 
-fn typical(costs: &[Cost]) -> Cost {
-    Cost {
-        wall_seconds: median(costs.iter().map(|cost| cost.wall_seconds)),
-        cpu_seconds: median(costs.iter().map(|cost| cost.cpu_seconds)),
-        peak_mib: costs.iter().map(|cost| cost.peak_mib).fold(0.0, f64::max),
+impl Cost {
+    /// The median times and the highest peak.
+    pub fn typical(costs: &[Self]) -> Self {
+        Self {
+            wall_seconds: median(costs.iter().map(|cost| cost.wall_seconds)),
+            cpu_seconds: median(costs.iter().map(|cost| cost.cpu_seconds)),
+            peak_mib: costs.iter().map(|cost| cost.peak_mib).fold(0.0, f64::max),
+        }
     }
 }
 
@@ -129,7 +132,7 @@ pub fn compare(ours: &Run, peer: &Run, prepare: impl Fn()) -> Comparison {
     }
     let pairs = our_costs.iter().zip(&peer_costs);
     let ratio = median(pairs.map(|(ours, peer)| peer.wall_seconds / ours.wall_seconds));
-    Comparison { ratio, ours: typical(&our_costs), peer: typical(&peer_costs) }
+    Comparison { ratio, ours: Cost::typical(&our_costs), peer: Cost::typical(&peer_costs) }
 }
 
 /// Drops a folder's files from the page cache.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread::{self, JoinHandle};
 
-use super::Error;
+use super::error::Error;
 use crate::pg::{Layout, Lsn, Xid};
 use crate::rmgr::RecordType;
 use crate::source;

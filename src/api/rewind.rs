@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
-use super::{Error, Wal};
-use crate::catalog::{Base, Choice, ObjectName};
+use super::error::Error;
+use super::wal::Wal;
+use crate::catalog::{Base, Choice, ChosenTable};
 use crate::cluster::DataDirectory;
 use crate::pg::Lsn;
-use crate::rewind::{self, Report, Request, Rules, Target};
+use crate::rewind::{self, GivenInputs, Report, Request, Route, RouteChoice, Rules, Target};
 use crate::wal::ScanOptions;
 
 /// A rewind to be judged. Each method does what the `find-restart` flag of its name does.
@@ -32,13 +33,15 @@ pub struct Rewind {
     database: Option<String>,
     pgdata: Option<PathBuf>,
     rules: Rules,
+    route: RouteChoice,
 }
 
 impl Rewind {
     /// A rewind that is to deliver every commit from `target` on, for all tables.
     pub fn to(target: Lsn) -> Self {
         let (tables, publications) = Default::default();
-        Self { target, tables, publications, database: None, pgdata: None, rules: Rules::Stock }
+        let (rules, route) = (Rules::Stock, RouteChoice::Only(Route::WriteSlot));
+        Self { target, tables, publications, database: None, pgdata: None, rules, route }
     }
 
     /// Chooses a table, by its name as SQL writes it or by OID.
@@ -68,6 +71,26 @@ impl Rewind {
         Self { rules, ..self }
     }
 
+    /// Chooses the route that the report's own verdict speaks of. The default is to write a slot.
+    ///
+    /// ```
+    /// use walscan::{Rewind, Route, Verdict, Wal};
+    ///
+    /// let wal = Wal::open(["fixtures/demo/pg_wal"])?;
+    /// let report = Rewind::to("8/B0814AC0".parse()?).route(Route::Replay).judge(&wal)?;
+    /// assert_eq!(report.verdict(), Verdict::Safe);
+    /// assert_eq!(report.verdict_of(Route::WriteSlot), Verdict::Unsafe);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn route(self, route: Route) -> Self {
+        Self { route: RouteChoice::Only(route), ..self }
+    }
+
+    /// Lets the report's own verdict speak of the best route, as `--route any` does.
+    pub fn any_route(self) -> Self {
+        Self { route: RouteChoice::Any, ..self }
+    }
+
     /// Reads as much of the WAL as the verdict needs.
     ///
     /// # Errors
@@ -86,7 +109,12 @@ impl Rewind {
             rules: self.rules,
             max_segments: None,
             options: &ScanOptions::default(),
-            paths: &wal.paths,
+            route: self.route,
+            inputs: GivenInputs {
+                paths: &wal.paths,
+                catalog: self.pgdata.as_deref().map(|path| ("--pgdata", path)),
+                timeline: wal.timeline,
+            },
             slot: None,
             plugin: None,
         };
@@ -101,7 +129,7 @@ impl Rewind {
         for name in &self.tables {
             choice
                 .tables
-                .extend(ObjectName::parse_list(name).map_err(|error| invalid(name, error))?);
+                .extend(ChosenTable::parse_list(name).map_err(|error| invalid(name, error))?);
         }
         for name in &self.publications {
             choice

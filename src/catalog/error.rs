@@ -23,6 +23,12 @@ pub(crate) enum Error {
     OtherTimeline { what: String, lsn: Lsn, found: TimelineId, expected: TimelineId },
     #[error("there is no {kind} {name} in the catalog or in this range of the WAL; {suggestions}")]
     NotFound { kind: &'static str, name: String, suggestions: Suggestions },
+    #[error(
+        "line {line} of the tables file can be read two ways: as {read_as}, or as the table \
+         {other}; list each table that you mean on a line of its own, as \"schema\".\"table\", \
+         with no heading or footer"
+    )]
+    AmbiguousLine { line: u64, read_as: String, other: String },
 }
 
 /// The known names that are nearest to a misspelt one.
@@ -34,7 +40,7 @@ impl Suggestions {
         const MOST: usize = 3;
         let bare =
             |name: &str| name.rsplit('.').next().unwrap_or(name).trim_matches('"').to_lowercase();
-        let typos_allowed = bare(wanted).len().div_ceil(3);
+        let typos_allowed = bare(wanted).chars().count().div_ceil(3);
         let mut near: Vec<_> = known
             .into_iter()
             .map(|name| (strsim::osa_distance(&bare(wanted), &bare(&name)), name))

@@ -5,8 +5,9 @@ use std::io::Write;
 use clap::{Args, Subcommand};
 
 use super::args::{Destination, SourceArgs};
-use super::atomic_file::Contents;
-use super::{Console, Error, Status};
+use super::atomic_file::OutputKind;
+use super::console::Console;
+use super::status::{Error, Status};
 use crate::catalog::{self, Base, DatabaseName, History, Reach, Snapshot, Sources};
 use crate::cluster::DataDirectory;
 use crate::pg::Lsn;
@@ -14,7 +15,7 @@ use crate::source::Wal;
 
 /// Make a catalog file, which gives names to WAL away from its data directory
 #[derive(Args)]
-pub(super) struct Catalog {
+pub(super) struct CatalogCommand {
     #[command(subcommand)]
     how: How,
 }
@@ -33,7 +34,7 @@ enum How {
 
 /// Write a catalog file from a data directory or a base backup
 ///
-/// The server may be running. What its files lag behind is taken from the WAL.
+/// The server may be running. Changes that have not reached its files are read from the WAL.
 #[derive(Args)]
 #[command(after_help = "Examples:
   walscan catalog export --output main.catalog /var/lib/postgresql/data
@@ -53,11 +54,11 @@ struct Export {
     destination: Destination,
 }
 
-impl Catalog {
+impl CatalogCommand {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         match self.how {
             How::Sql(destination) => destination
-                .open(console, Contents::Report)?
+                .open(console, OutputKind::Report)?
                 .write_report(|out| out.write_all(catalog::file::QUERY.as_bytes()))?,
             How::Export(export) => export.run(console)?,
         }
@@ -68,9 +69,9 @@ impl Catalog {
 impl Export {
     fn run(self, console: &Console) -> Result<(), Error> {
         // The default of a column that was added later is a value in the table's rows.
-        let output = self.destination.open(console, Contents::RowData)?;
+        let output = self.destination.open(console, OutputKind::RowData)?;
         // The directory comes first, so that the WAL listed reaches its checkpoint.
-        let path = self.source.archive()?.data_directory().map(ToOwned::to_owned);
+        let path = self.source.archive(console)?.data_directory().map(ToOwned::to_owned);
         let directory = DataDirectory::open(&path.ok_or(
             "no PATH is a data directory; give one, or make the file with `walscan catalog sql`",
         )?)?;

@@ -1,36 +1,36 @@
 //! The two streams of a run: warnings, colour and the progress bar.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 use std::fmt::Display;
 use std::io::{self, IsTerminal, Write};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anstream::stream::RawStream;
+use anstream::{AutoStream, ColorChoice};
 use anstyle::{AnsiColor, Style};
 use clap::builder::StyledStr;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
-use super::output::Output;
-use super::{Error, Status};
 use crate::pg::quote;
+use crate::source::BadCopies;
 
 /// Work that ends sooner shows no bar.
 const PROGRESS_DELAY: Duration = Duration::from_millis(500);
 
-struct Stream {
+struct ConsoleStream {
     writer: RefCell<Box<dyn Write>>,
     is_terminal: bool,
+    palette: Palette,
 }
 
-impl Stream {
-    fn new(writer: impl Write + IsTerminal + 'static) -> Self {
-        Self { is_terminal: writer.is_terminal(), writer: RefCell::new(Box::new(writer)) }
-    }
-
-    fn palette(&self) -> Palette {
-        let is_set = |name| std::env::var_os(name).is_some_and(|value| !value.is_empty());
-        let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
-        Palette { has_color: self.is_terminal && !is_set("NO_COLOR") && !is_dumb }
+impl ConsoleStream {
+    /// anstream judges only its own types of stream, so a terminal goes by `process_stream`.
+    fn new(writer: impl Write + IsTerminal + 'static, process_stream: impl RawStream) -> Self {
+        let is_terminal = writer.is_terminal();
+        let has_color = is_terminal && AutoStream::choice(&process_stream) != ColorChoice::Never;
+        Self { is_terminal, palette: Palette { has_color }, writer: RefCell::new(Box::new(writer)) }
     }
 }
 
@@ -46,15 +46,19 @@ impl Palette {
         std::fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))
     }
 
-    fn render(self, text: &StyledStr) -> String {
+    pub(super) fn render(self, text: &StyledStr) -> String {
         if self.has_color { text.ansi().to_string() } else { text.to_string() }
     }
 }
 
 pub(super) struct Console {
-    stdout: Stream,
-    stderr: Stream,
+    stdout: ConsoleStream,
+    stderr: ConsoleStream,
     bar: ProgressBar,
+    /// Those of the archive that is being read.
+    bad_copies: RefCell<BadCopies>,
+    /// An archive may be opened many times, but each file is warned of once.
+    warned_of: RefCell<HashSet<String>>,
 }
 
 impl Console {
@@ -65,7 +69,13 @@ impl Console {
         let template = "{wide_bar} {binary_bytes}/{binary_total_bytes}, {eta} left";
         let style = ProgressStyle::with_template(template).expect("the template is valid");
         let bar = ProgressBar::hidden().with_style(style);
-        Self { stdout: Stream::new(stdout), stderr: Stream::new(stderr), bar }
+        Self {
+            stdout: ConsoleStream::new(stdout, io::stdout()),
+            stderr: ConsoleStream::new(stderr, io::stderr()),
+            bar,
+            bad_copies: RefCell::default(),
+            warned_of: RefCell::default(),
+        }
     }
 
     /// Something that the user should know in order to read the result.
@@ -78,6 +88,21 @@ impl Console {
         self.tell(AnsiColor::Yellow, "warning", &message.to_string());
     }
 
+    /// Worker threads find bad copies of segments while they read, and cannot print.
+    pub(super) fn watch(&self, bad_copies: &BadCopies) {
+        self.warn_of_bad_copies();
+        self.bad_copies.replace(bad_copies.clone());
+    }
+
+    /// Warns of those that have been found since the last call.
+    pub(super) fn warn_of_bad_copies(&self) {
+        for copy in self.bad_copies.borrow().list() {
+            if self.warned_of.borrow_mut().insert(copy.file.clone()) {
+                self.warn(copy);
+            }
+        }
+    }
+
     pub(super) fn error(&self, message: impl Display) {
         self.bar.finish_and_clear();
         self.tell(AnsiColor::Red, "error", &message.to_string());
@@ -86,32 +111,17 @@ impl Console {
     /// Later lines are indented, so that a name with a newline cannot pose as a message.
     fn tell(&self, color: AnsiColor, label: &str, message: &str) {
         let lines: Vec<_> = message.split('\n').map(quote::terminal).collect();
-        let label = self.stderr.palette().paint(color, label);
+        let label = self.stderr.palette.paint(color, label);
         self.write_stderr(&format!("{label}: {}\n", lines.join("\n  ")));
     }
 
-    fn write_stderr(&self, text: &str) {
+    pub(super) fn write_stderr(&self, text: &str) {
         // With stderr gone there is nowhere left to report that.
         let _ = self.bar.suspend(|| self.stderr.writer.borrow_mut().write_all(text.as_bytes()));
     }
 
-    /// Prints help, the version, or what is wrong with the arguments.
-    pub(super) fn explain_usage(&self, usage: &clap::Error) -> Result<Status, Error> {
-        if usage.use_stderr() {
-            // It repeats the bad argument, so it is not coloured: no control in it is trusted.
-            let text = usage.render().to_string();
-            self.write_stderr(
-                &text.split('\n').map(quote::terminal).collect::<Vec<_>>().join("\n"),
-            );
-            return Ok(Status::CouldNotRun);
-        }
-        let text = self.stdout.palette().render(&usage.render());
-        Output::stdout(self).write_report(|out| out.write_all(text.as_bytes()))?;
-        Ok(Status::Yes)
-    }
-
     pub(super) fn stdout_palette(&self) -> Palette {
-        self.stdout.palette()
+        self.stdout.palette
     }
 
     pub(super) fn stdout_is_terminal(&self) -> bool {
@@ -138,7 +148,7 @@ impl Console {
     }
 }
 
-/// Writes to stdout. Commands go through [`Output`].
+/// Writes to stdout. Commands go through `Output`.
 impl Write for &Console {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         // Results that scroll by take the bar's place.

@@ -1,17 +1,16 @@
 //! `walscan ddl`: which table was truncated, rewritten, altered or dropped, and when.
 
 use std::io::Write;
+use std::ops::Range;
 
 use clap::Args;
-use serde::Serialize;
 
-use super::args::{CatalogArgs, Format, OutputArgs, RangeArgs, SourceArgs, TableArgs};
+use super::args::{CatalogArgs, OutputArgs, RangeArgs, ReportFormat, SourceArgs, TableArgs};
+use super::console::Console;
+use super::status::{Error, Status};
 use super::survey::Survey;
-use super::{Console, Error, Status, text};
-use crate::catalog::{Coverage, Moment, Operation, OperationKind, Outcome, Reach};
-use crate::inspect::Names;
-use crate::pg::{Lsn, Oid, Timestamp, Xid};
-use crate::xact;
+use super::text;
+use crate::inspect::ddl::{DdlEntry, DdlList};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -27,7 +26,8 @@ Examples:
 /// List the TRUNCATE, DROP, VACUUM FULL, CLUSTER and ALTER TABLE operations
 ///
 /// An operation is listed where its transaction commits; rolled-back ones are not. Each comes with
-/// the recovery_target_lsn that stops a recovery just before that commit.
+/// the recovery_target_lsn that stops a recovery just before that commit. Promote the server
+/// there: while it is only paused, it still holds the operation's lock.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Ddl {
@@ -52,29 +52,26 @@ impl Ddl {
         let out = self.output.open(console)?;
         let choice = self.tables.choice()?;
         let survey = Survey::open(&self.source, &self.range, console)?;
+        survey.check_reaches(survey.range.start)?;
+        let catalogs = self.catalog.open(&survey.archive, console)?;
         let range = survey.range.clone();
-        survey.check_reaches(range.start)?;
-        let start = xact::lookback(&survey.wal, range.start, &survey.options)?.start;
-        let reach = Reach::AsNeeded { max_segments: None };
-        let names = survey.load_names(&self.catalog, &choice, start..range.end, reach)?;
-        for broken in names.history.breaks() {
-            if broken.start < range.end && broken.resume.is_none_or(|resume| resume >= start) {
-                survey.report_break(broken);
-            }
-        }
+        let list = DdlList::read(&survey.wal, range, catalogs.base(), &choice, &survey.options)?;
+        survey.warn_of_unresolved(&list.names);
+        list.breaks().for_each(|broken| survey.report_break(broken));
 
-        let is_in_range = |operation: &&Operation| match operation.outcome.commit() {
-            Some(commit) => range.contains(&commit.lsn),
-            None => range.end == Lsn::MAX,
-        };
-        let operations = names.history.operations().iter().filter(is_in_range);
-        let lines: Vec<_> =
-            operations.filter_map(|operation| Line::new(operation, &names)).collect();
+        let lines: Vec<_> = list.entries().collect();
         out.write_report(|out| match self.output.format {
-            Format::Json => lines.iter().try_for_each(|line| out.json_line(line)),
-            Format::Text if lines.is_empty() => Ok(()),
-            Format::Text => write_table(out, &lines),
+            ReportFormat::Json => lines.iter().try_for_each(|line| out.json_line(line)),
+            ReportFormat::Text if lines.is_empty() => Ok(()),
+            ReportFormat::Text => write_table(out, &lines),
         })?;
+        let has_target = lines.iter().any(|line| line.recovery_target_lsn.is_some());
+        if has_target && matches!(self.output.format, ReportFormat::Text) {
+            console.note(
+                "set recovery_target_lsn to \"recover to\", and promote there: a recovery that is \
+                 only paused still holds the operation's lock",
+            );
+        }
 
         let in_doubt = lines.iter().filter(|line| !line.certain).count() as u64;
         if in_doubt > 0 {
@@ -84,88 +81,26 @@ impl Ddl {
                 text::count_of(in_doubt, "operation")
             ));
         } else if lines.is_empty() {
-            let end = names.history.end().lsn.min(range.end);
-            let start = range.start.max(names.history.start());
+            let Range { start, end } = list.covered();
             console.note(format_args!("no operation on these tables from {start} to {end}"));
         }
         Ok(survey.status())
     }
 }
 
-#[derive(Serialize)]
-struct Line<'a> {
-    time: Option<Timestamp>,
-    /// The record that shows the operation.
-    lsn: Lsn,
-    xid: Xid,
-    outcome: &'static str,
-    commit_lsn: Option<Lsn>,
-    recovery_target_lsn: Option<Lsn>,
-    database: Option<String>,
-    database_oid: Oid,
-    relation: Option<String>,
-    relation_oid: Option<Oid>,
-    operation: String,
-    detail: Option<&'a str>,
-    old_file: Option<Oid>,
-    new_file: Option<Oid>,
-    /// False if the kind of operation is not known, or whether it hit a chosen table.
-    certain: bool,
+fn description(entry: &DdlEntry<'_>) -> String {
+    let words: Vec<_> = [entry.operation.as_str()].into_iter().chain(entry.detail).collect();
+    let files = match (entry.old_file, entry.new_file) {
+        (Some(old), Some(new)) if old != new => format!(", file {old} -> {new}"),
+        (Some(old), _) => format!(", file {old}"),
+        (None, Some(new)) => format!(", file ? -> {new}"),
+        (None, None) => String::new(),
+    };
+    words.join(" ") + &files
 }
 
-impl<'a> Line<'a> {
-    /// `None` if the operation is known to be on no chosen table.
-    fn new(operation: &'a Operation, names: &Names) -> Option<Self> {
-        let &Operation { kind, database, relation, lsn, xid, outcome, .. } = operation;
-        let Names { history, selection, .. } = names;
-        let coverage = match relation {
-            Some(relation) => selection.covers(history, database, relation, Moment { lsn, xid }),
-            None if !selection.has_database(database) => Coverage::No,
-            None if selection.is_everything() && !selection.is_database_unresolved() => {
-                Coverage::Itself
-            }
-            None if selection.holding_databases().contains(&database) => Coverage::Itself,
-            None => Coverage::Unknown,
-        };
-        let commit = outcome.commit();
-        (coverage != Coverage::No).then(|| Self {
-            time: commit.map(|commit| commit.time),
-            lsn,
-            xid,
-            outcome: match outcome {
-                Outcome::Committed(_) => "committed",
-                Outcome::Prepared => "prepared",
-                Outcome::Open => "open",
-            },
-            commit_lsn: commit.map(|commit| commit.lsn),
-            recovery_target_lsn: commit.map(|commit| commit.prev),
-            database: names.database(database, lsn),
-            database_oid: database,
-            relation: operation.name.as_ref().map(ToString::to_string),
-            relation_oid: relation,
-            operation: kind.to_string(),
-            detail: operation.detail.as_deref(),
-            old_file: operation.old_file,
-            new_file: operation.new_file,
-            certain: coverage != Coverage::Unknown && kind != OperationKind::Unidentified,
-        })
-    }
-
-    fn description(&self) -> String {
-        let mut text =
-            [self.operation.as_str()].into_iter().chain(self.detail).collect::<Vec<_>>().join(" ");
-        match (self.old_file, self.new_file) {
-            (Some(old), Some(new)) if old != new => text += &format!(", file {old} -> {new}"),
-            (Some(old), _) => text += &format!(", file {old}"),
-            (None, Some(new)) => text += &format!(", file ? -> {new}"),
-            (None, None) => {}
-        }
-        text
-    }
-}
-
-fn write_table(out: &mut impl Write, lines: &[Line<'_>]) -> std::io::Result<()> {
-    let cells = |line: &Line<'_>| {
+fn write_table(out: &mut impl Write, lines: &[DdlEntry<'_>]) -> std::io::Result<()> {
+    let cells = |line: &DdlEntry<'_>| {
         let by_oid = || line.relation_oid.map(|oid| format!("OID {oid}"));
         vec![
             line.time.map_or_else(|| format!("still {}", line.outcome), |time| time.to_string()),
@@ -175,9 +110,9 @@ fn write_table(out: &mut impl Write, lines: &[Line<'_>]) -> std::io::Result<()> 
             line.database.clone().unwrap_or_else(|| line.database_oid.to_string()),
             text::or_dash(line.relation.clone().or_else(by_oid))
                 + if line.certain { "" } else { " ?" },
-            line.description(),
+            description(line),
         ]
     };
     let headings = ["committed", "LSN", ">xid", "recover to", "database", "table", "operation"];
-    text::write_table(out, &headings, lines.iter().map(cells))
+    text::write_long_table(out, &headings, lines.iter().map(cells))
 }

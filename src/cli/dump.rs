@@ -2,22 +2,17 @@
 
 use std::io::Write;
 use std::ops::{ControlFlow, Range};
-use std::time::Duration;
 
 use clap::Args;
 
-use super::args::{FilterArgs, Format, NamingArgs, OutputArgs, RangeArgs, SourceArgs};
+use super::args::{FilterArgs, NamingArgs, OutputArgs, RangeArgs, ReportFormat, SourceArgs};
+use super::console::Console;
 use super::output::Output;
+use super::status::{Error, Status};
 use super::survey::Survey;
-use super::{Console, Error, Status};
 use crate::catalog::Choice;
-use crate::inspect::dump::{self, Style};
-use crate::inspect::{Filter, Names, TypeSet};
-use crate::pg::{FileNode, Lsn};
-use crate::rmgr::RecordType;
-use crate::wal::{self, End, RmgrId, Step};
-
-const FOLLOW_INTERVAL: Duration = Duration::from_millis(500);
+use crate::inspect::dump::{DumpEvent, LineStyle, RecordPrinter};
+use crate::source::Wal;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -70,135 +65,57 @@ pub(super) struct Dump {
 
 impl Dump {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
-        let out = self.output.open(console)?;
+        let mut out = self.output.open(console)?;
         let choice = self.naming.tables.choice()?;
         let mut survey = Survey::open(&self.source, &self.range, console)?;
-        let mut printer = Printer {
-            out,
-            filter: self.filter.filter(survey.wal.identity().layout)?,
-            names: None,
-            style: match self.output.format {
-                Format::Json => Style::Json,
-                Format::Text if self.bkp_details => Style::TextWithImages,
-                Format::Text => Style::Text,
-            },
-            remaining: self.limit.unwrap_or(u64::MAX),
-            doubtful: None,
+        survey.options.progress.take_if(|_| self.follow);
+        let (wal, mut range) = (&survey.wal, survey.range.clone());
+        let style = match self.output.format {
+            ReportFormat::Json => LineStyle::Json,
+            ReportFormat::Text if self.bkp_details => LineStyle::TextWithImages,
+            ReportFormat::Text => LineStyle::Text,
         };
-        survey.options.batch_len = printer.style.batch_len();
+        let filter = self.filter.filter(wal.identity().layout)?;
+        let mut printer = RecordPrinter::new(filter, style, self.limit, &survey.options);
+        let tell = &mut |event: DumpEvent<'_>| show(event, &mut out, &survey);
         if self.follow {
-            self.follow(&mut survey, &choice, &mut printer)?;
+            let reopen = || Ok(self.source.archive(console)?.follow(self.source.timeline)?);
+            let names = |wal: &Wal| survey.names(wal, &self.naming, &choice, range.clone());
+            printer.follow(wal, range.clone(), reopen, names, tell)?;
         } else {
-            survey.check_reaches(survey.range.start)?;
-            let mut range = survey.range.clone();
-            if let Some(limit) = self.limit.filter(|_| choice == Choice::default()) {
+            survey.check_reaches(range.start)?;
+            if self.limit.is_some() && choice == Choice::default() {
                 // Names for the first few records must not cost a pass over all the WAL.
-                let last = nth_taken(&survey, range.clone(), &printer.filter, limit)?;
-                range.end = last.map_or(range.end, |last| last + 1);
+                range.end = printer.end_of_limit(wal, range.clone())?;
             }
-            if self.names || !survey.are_names_a_long_shot(&self.naming, &choice, &range) {
-                printer.names = survey.names(&self.naming, &choice, range.clone())?;
+            let names = if self.names || !survey.are_names_too_costly(&self.naming, &choice, &range)
+            {
+                survey.names(wal, &self.naming, &choice, range.clone())?
             } else {
                 console.note("relations are shown by number; add --pgdata, --catalog or --names");
-            }
-            printer.print(&survey, range)?;
+                None
+            };
+            printer.print(wal, range, names.as_ref(), tell)?;
         }
-        printer.out.finish()?;
+        out.finish()?;
         Ok(survey.status())
     }
+}
 
-    /// Each round starts at the last record of the one before, which checks the link to it.
-    fn follow(
-        &self,
-        survey: &mut Survey<'_>,
-        choice: &Choice,
-        printer: &mut Printer<'_>,
-    ) -> Result<(), Error> {
-        survey.options.progress = None;
-        let Range { mut start, end: stop } = survey.range;
-        let is_storage = |kind: RecordType| kind.rmgr() == RmgrId::SMGR;
-        let mut new_files = Filter { types: Some(TypeSet::of(is_storage)), ..Filter::default() };
-        loop {
-            let is_last_round = stop != Lsn::MAX && survey.has_record_from(stop)?;
-            let mut has_new_files = printer.names.is_none();
-            let seen = survey.scan(start..stop, &new_files, |taken| {
-                has_new_files |= !taken.is_empty();
-                ControlFlow::Continue(())
-            })?;
-            if has_new_files {
-                printer.names = survey.names(&self.naming, choice, survey.range.start..stop)?;
-            }
-            // What was written since that scan may need names too, so it waits for the next round.
-            let end = printer.print(survey, start..seen.lsn.min(stop))?;
-            let is_done = is_last_round || end.lsn >= stop;
-            if is_done || printer.remaining == 0 || printer.out.flush().is_err() {
-                return Ok(());
-            }
-            if let Some(last) = end.last_record {
-                (start, printer.filter.after, new_files.after) = (last, last, last);
-            }
-            std::thread::sleep(FOLLOW_INTERVAL);
-            survey.wal = self.source.archive()?.follow(self.source.timeline)?;
-            // To a scan, WAL that has been removed from the front was never there.
-            let first = wal::extent(&survey.wal).start;
-            if end.last_record.is_some() && first > end.next {
-                survey.report_damage(format_args!(
-                    "WAL is missing from {} to {first}: it was removed before it could be read; \
-                     add the archive as a PATH",
-                    end.next
-                ));
-            }
+fn show(event: DumpEvent<'_>, out: &mut Output<'_>, survey: &Survey<'_>) -> ControlFlow<()> {
+    match event {
+        DumpEvent::Lines(text) => return out.send(text),
+        DumpEvent::Break(broken) => survey.report_break(broken),
+        DumpEvent::Malformed(lsn, cause) => {
+            survey.report_damage(format_args!("the record at {lsn} is malformed: {cause}"));
         }
+        DumpEvent::Doubtful(file) => survey.report_doubt(Some(file)),
+        DumpEvent::Removed(Range { start, end }) => survey.report_damage(format_args!(
+            "WAL is missing from {start} to {end}: it was removed before it could be read; add the \
+             archive as a PATH"
+        )),
+        DumpEvent::CaughtUp if out.flush().is_err() => return ControlFlow::Break(()),
+        DumpEvent::CaughtUp => {}
     }
-}
-
-/// The position of the `nth` record that `filter` takes, counting from 1.
-fn nth_taken(
-    survey: &Survey<'_>,
-    range: Range<Lsn>,
-    filter: &Filter,
-    nth: u64,
-) -> Result<Option<Lsn>, Error> {
-    let (mut to_skip, mut found) = (nth as usize - 1, None);
-    wal::scan(&survey.wal, range, &survey.options, filter, |step| {
-        if let Step::Batch(taken) = step {
-            found = taken.get(to_skip).copied();
-            to_skip = to_skip.saturating_sub(taken.len());
-        }
-        if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-    })?;
-    Ok(found)
-}
-
-struct Printer<'a> {
-    out: Output<'a>,
-    filter: Filter,
-    names: Option<Names>,
-    style: Style,
-    remaining: u64,
-    /// The file that the user has been warned about.
-    doubtful: Option<FileNode>,
-}
-
-impl Printer<'_> {
-    fn print(&mut self, survey: &Survey<'_>, range: Range<Lsn>) -> Result<End, Error> {
-        let layout = survey.wal.identity().layout;
-        let dump = dump::Dump::new(&self.filter, self.names.as_ref(), self.style, layout);
-        survey.scan(range, &dump, |mut lines| {
-            lines.truncate(self.remaining);
-            self.remaining -= lines.count;
-            if self.out.send(&lines.text).is_break() {
-                self.remaining = 0;
-            }
-            if let Some((lsn, cause)) = lines.malformed {
-                survey.report_damage(format_args!("the record at {lsn} is malformed: {cause}"));
-            }
-            if self.doubtful.is_none() {
-                self.doubtful = lines.cache.doubtful;
-                survey.report_doubt(self.doubtful);
-            }
-            dump.recycle(lines);
-            if self.remaining == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        })
-    }
+    ControlFlow::Continue(())
 }

@@ -4,13 +4,14 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Command, CommandFactory, Subcommand};
+use clap::{Args, Command, Subcommand};
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use super::atomic_file::Contents;
+use super::atomic_file::OutputKind;
+use super::console::Console;
 use super::output::Output;
-use super::{Cli, Console, Error, Status};
+use super::status::{Error, Status};
 
 /// Write man pages or shell completions
 #[derive(Args)]
@@ -38,19 +39,19 @@ enum What {
 }
 
 impl Generate {
-    pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
+    pub(super) fn run(self, mut walscan: Command, console: &Console) -> Result<Status, Error> {
         match self.what {
             What::Man { folder } => {
                 fs::create_dir_all(&folder)
                     .map_err(|error| format!("cannot create {}: {error}", folder.display()))?;
-                let mut command = Cli::command().disable_help_subcommand(true);
+                let mut command = walscan.disable_help_subcommand(true);
                 command.build();
                 write_man_pages(&command, &folder)?;
             }
             What::Completions { shell } => {
                 // The generator panics if a write fails.
                 let mut script = Vec::new();
-                clap_complete::generate(shell, &mut Cli::command(), "walscan", &mut script);
+                clap_complete::generate(shell, &mut walscan, "walscan", &mut script);
                 Output::stdout(console).write_report(|out| out.write_all(&script))?;
             }
         }
@@ -61,7 +62,7 @@ impl Generate {
 fn write_man_pages(command: &Command, folder: &Path) -> Result<(), Error> {
     let man = Man::new(command.clone().after_help(None::<&str>).after_long_help(None::<&str>))
         .source(concat!("walscan ", env!("CARGO_PKG_VERSION")));
-    Output::file(&folder.join(man.get_filename()), Contents::Report)?.write_report(|page| {
+    Output::file(&folder.join(man.get_filename()), OutputKind::Report)?.write_report(|page| {
         man.render(page)?;
         let sections = command.get_after_long_help().or(command.get_after_help());
         write_sections(page, &sections.map(ToString::to_string).unwrap_or_default())

@@ -9,9 +9,14 @@ mod ddl;
 mod dump;
 mod find_restart;
 mod generate;
+mod help;
 mod output;
+#[cfg(feature = "replay")]
+mod replay;
+mod signals;
 mod slot;
 mod stats;
+mod status;
 mod survey;
 mod text;
 mod verify;
@@ -21,25 +26,10 @@ use std::ffi::OsString;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use console::Console;
-
-/// Why a command could not run. Each layer's error already names the cause and the remedy, and
-/// all that is left to do here is to print it.
-type Error = Box<dyn std::error::Error + Send + Sync>;
-
-/// How a command ended, as its exit status.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Status {
-    /// Safe, whole, or done.
-    Yes = 0,
-    /// Unsafe, or damage or a gap was found.
-    No = 1,
-    CouldNotRun = 2,
-    /// The evidence proves neither answer, or the output is incomplete.
-    Unknown = 3,
-}
+use status::{Error, Status};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -61,32 +51,36 @@ Exit status:
 /// Offline PostgreSQL WAL forensics and logical slot rewind planning
 ///
 /// Reads the WAL of PostgreSQL 13 to 18 from a data directory, an archive or a tar file. It needs
-/// no server and opens no network connection.
+/// no server, and only `replay` opens a network connection.
 #[derive(Parser)]
 #[command(name = "walscan", version, after_help = AFTER_HELP, max_term_width = 100)]
 struct Cli {
     #[command(subcommand)]
-    command: Command,
+    command: CliCommand,
 }
 
 #[derive(Subcommand)]
-enum Command {
+enum CliCommand {
     FindRestart(find_restart::FindRestart),
-    Slot(slot::Slot),
+    #[cfg(feature = "replay")]
+    Replay(replay::Replay),
+    Slot(slot::SlotCommand),
     Ddl(ddl::Ddl),
     Xacts(xacts::Xacts),
     Dump(dump::Dump),
     Stats(stats::Stats),
     Verify(verify::Verify),
-    Catalog(catalog::Catalog),
-    Changes(changes::Changes),
+    Catalog(catalog::CatalogCommand),
+    Changes(changes::ChangesCommand),
     Generate(generate::Generate),
 }
 
-impl Command {
+impl CliCommand {
     fn run(self, console: &Console) -> Result<Status, Error> {
         match self {
             Self::FindRestart(command) => command.run(console),
+            #[cfg(feature = "replay")]
+            Self::Replay(command) => command.run(console),
             Self::Slot(command) => command.run(console),
             Self::Ddl(command) => command.run(console),
             Self::Xacts(command) => command.run(console),
@@ -95,7 +89,7 @@ impl Command {
             Self::Verify(command) => command.run(console),
             Self::Catalog(command) => command.run(console),
             Self::Changes(command) => command.run(console),
-            Self::Generate(command) => command.run(console),
+            Self::Generate(command) => command.run(Cli::command(), console),
         }
     }
 }
@@ -104,6 +98,10 @@ impl Command {
 ///
 /// Results go to `stdout`, and warnings and errors to `stderr`. The exit status is 0 for safe,
 /// whole or done, 1 for unsafe or damaged, 2 if the command could not run, and 3 for unknown.
+///
+/// Unlike the rest of the library, this acts as the program does. On a terminal it draws a progress
+/// bar on the process's own stderr. Commands that write files install signal handlers, which stay
+/// installed: they hold a signal back until the files are in order, and then let it end the process.
 ///
 /// ```
 /// use std::{io, process::ExitCode};
@@ -117,10 +115,13 @@ pub fn run(
     stderr: impl Write + IsTerminal + 'static,
 ) -> ExitCode {
     let console = Console::new(stdout, stderr);
-    let status = match Cli::try_parse_from(args.into_iter().map(Into::into)) {
+    let matches = help::with_unwrapped_examples(Cli::command())
+        .try_get_matches_from(args.into_iter().map(Into::into));
+    let status = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command.run(&console),
-        Err(usage) => console.explain_usage(&usage),
+        Err(usage) => help::explain_usage(&usage, &console),
     };
+    console.warn_of_bad_copies();
     let status = status.unwrap_or_else(|error| {
         if is_closed_pipe(&*error) {
             return Status::Yes;
@@ -139,8 +140,6 @@ fn is_closed_pipe(error: &(dyn std::error::Error + 'static)) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use clap::CommandFactory;
-
     use super::*;
 
     #[test]
@@ -149,12 +148,18 @@ mod tests {
     }
 
     #[test]
-    fn every_command_has_examples() {
+    fn every_command_has_examples_that_stay_whole_at_any_width() {
         let mut commands = vec![Cli::command()];
         while let Some(command) = commands.pop() {
-            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples = command.get_after_help().map(ToString::to_string).unwrap_or_default();
             let is_group = command.has_subcommands();
-            assert!(is_group || help.contains("Examples:\n"), "{}", command.get_name());
+            assert!(is_group || examples.contains("Examples:\n"), "{}", command.get_name());
+            for width in [20, 60, 80, 200] {
+                let mut shown = help::with_unwrapped_examples(command.clone()).term_width(width);
+                for help in [shown.render_help(), shown.render_long_help()] {
+                    assert!(help.to_string().contains(&examples), "at width {width}:\n{help}");
+                }
+            }
             commands.extend(command.get_subcommands().cloned());
         }
     }

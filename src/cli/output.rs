@@ -7,20 +7,20 @@ use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
-use super::Error;
-use super::atomic_file::{AtomicFile, Contents};
+use super::atomic_file::{AtomicFile, OutputKind};
 use super::console::{Console, Palette};
+use super::status::Error;
 
 const BUFFER_LEN: usize = 64 << 10;
 
-enum Sink<'a> {
+enum OutputTarget<'a> {
     Stdout(&'a Console),
     File(AtomicFile),
     /// A device or a named pipe, which cannot be replaced.
     Special(File),
 }
 
-impl Write for Sink<'_> {
+impl Write for OutputTarget<'_> {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         match self {
             Self::Stdout(console) => console.write(bytes),
@@ -41,45 +41,45 @@ impl Write for Sink<'_> {
 ///
 /// It remembers a failed write, so `finish` can tell a reader who has left from a full disk.
 pub(super) struct Output<'a> {
-    writer: BufWriter<Sink<'a>>,
+    writer: BufWriter<OutputTarget<'a>>,
     name: String,
     failure: Option<io::Error>,
 }
 
 impl<'a> Output<'a> {
-    fn new(sink: Sink<'a>, name: String) -> Self {
+    fn new(sink: OutputTarget<'a>, name: String) -> Self {
         Self { writer: BufWriter::with_capacity(BUFFER_LEN, sink), name, failure: None }
     }
 
     pub(super) fn stdout(console: &'a Console) -> Self {
-        Self::new(Sink::Stdout(console), "the output".to_owned())
+        Self::new(OutputTarget::Stdout(console), "the output".to_owned())
     }
 
-    pub(super) fn file(path: &Path, contents: Contents) -> Result<Self, Error> {
+    pub(super) fn file(path: &Path, kind: OutputKind) -> Result<Self, Error> {
         let name = path.display().to_string();
         let cannot_write = |error| format!("cannot write {name}: {error}; choose another place");
         let sink = if is_special(path) {
-            Sink::Special(File::options().append(true).open(path).map_err(cannot_write)?)
+            OutputTarget::Special(File::options().append(true).open(path).map_err(cannot_write)?)
         } else {
             let path = resolve(path).map_err(cannot_write)?;
             if let Some(cluster) = path.ancestors().find(|dir| is_data_directory(dir)) {
                 let cause = format!("it is inside the data directory {}", cluster.display());
                 return Err(cannot_write(io::Error::other(cause)).into());
             }
-            Sink::File(AtomicFile::create(path, contents).map_err(cannot_write)?)
+            OutputTarget::File(AtomicFile::create(path, kind).map_err(cannot_write)?)
         };
         Ok(Self::new(sink, name))
     }
 
     pub(super) fn palette(&self) -> Palette {
         match self.writer.get_ref() {
-            Sink::Stdout(console) => console.stdout_palette(),
-            Sink::File(_) | Sink::Special(_) => Palette::default(),
+            OutputTarget::Stdout(console) => console.stdout_palette(),
+            OutputTarget::File(_) | OutputTarget::Special(_) => Palette::default(),
         }
     }
 
     pub(super) fn is_terminal(&self) -> bool {
-        matches!(self.writer.get_ref(), Sink::Stdout(console) if console.stdout_is_terminal())
+        matches!(self.writer.get_ref(), OutputTarget::Stdout(console) if console.stdout_is_terminal())
     }
 
     /// Writes part of a stream. It breaks when nothing more can be written; `finish` says why.
@@ -118,8 +118,8 @@ impl<'a> Output<'a> {
     pub(super) fn finish(mut self) -> Result<(), Error> {
         let flushed = self.failure.take().map_or_else(|| self.writer.flush(), Err);
         let finished = flushed.and_then(|()| match self.writer.into_parts().0 {
-            Sink::File(file) => file.commit(),
-            Sink::Stdout(_) | Sink::Special(_) => Ok(()),
+            OutputTarget::File(file) => file.commit(),
+            OutputTarget::Stdout(_) | OutputTarget::Special(_) => Ok(()),
         });
         match finished {
             Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {

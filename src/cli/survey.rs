@@ -3,15 +3,16 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
-use std::ops::{ControlFlow, Range};
+use std::ops::Range;
 
-use super::args::{CatalogArgs, Catalogs, NamingArgs, RangeArgs, SourceArgs};
-use super::{Console, Error, Status};
-use crate::catalog::{Choice, History, Reach, Sources};
-use crate::inspect::Names;
+use super::args::{Catalogs, NamingArgs, RangeArgs, SourceArgs};
+use super::console::Console;
+use super::status::{Error, Status};
+use crate::catalog::{Choice, Reach};
+use crate::inspect::{NameSearch, Names};
 use crate::pg::{FileNode, Lsn};
 use crate::source::{Archive, Wal};
-use crate::wal::{self, Break, CheckOnly, End, Reducer, ScanOptions, Step};
+use crate::wal::{self, Break, ScanOptions};
 
 /// The most WAL that is read only for labels that nobody asked for.
 const MAX_DETOUR_FOR_LABELS: u64 = 256 << 20;
@@ -56,8 +57,9 @@ impl<'a> Survey<'a> {
         Ok(survey)
     }
 
-    /// Whether names would take a long pass that nobody asked for, and with no catalog find few.
-    pub(super) fn are_names_a_long_shot(
+    /// Whether to skip names that nobody asked for: they take a long pass, and with no catalog few
+    /// would be found.
+    pub(super) fn are_names_too_costly(
         &self,
         naming: &NamingArgs,
         choice: &Choice,
@@ -66,13 +68,14 @@ impl<'a> Survey<'a> {
         let whole = wal::extent(&self.wal);
         let len = range.end.min(whole.end).bytes_since(range.start.max(whole.start));
         let has_catalog = naming.catalog.is_given() || self.archive.data_directory().is_some();
-        let is_settled = naming.no_names || has_catalog || *choice != Choice::default();
-        !is_settled && len > MAX_DETOUR_FOR_LABELS
+        let is_decided = naming.no_names || has_catalog || *choice != Choice::default();
+        !is_decided && len > MAX_DETOUR_FOR_LABELS
     }
 
-    /// Names for the records in `range`, unless the user wants none.
+    /// Names for the records in `range` of `wal`, unless the user wants none.
     pub(super) fn names(
         &self,
+        wal: &Wal,
         naming: &NamingArgs,
         choice: &Choice,
         range: Range<Lsn>,
@@ -80,107 +83,48 @@ impl<'a> Survey<'a> {
         if naming.no_names {
             return Ok(None);
         }
-        if naming.catalog.is_given() || *choice != Choice::default() {
-            return self.load_names(&naming.catalog, choice, range, Reach::RangeOnly).map(Some);
-        }
-        // Nobody asked for these names, so they must neither cost much nor stop the command.
-        let rest = wal::extent(&self.wal).end.bytes_since(range.end);
-        let load = |catalogs: Catalogs| {
-            let to_the_base = rest <= MAX_DETOUR_FOR_LABELS;
-            self.build_names(&catalogs, choice, range.clone(), Reach::RangeOnly, to_the_base)
+        let is_asked_for = naming.catalog.is_given() || *choice != Choice::default();
+        let rest = wal::extent(wal).end.bytes_since(range.end);
+        let load = |catalogs: Catalogs| -> Result<Names, Error> {
+            let search = NameSearch {
+                wal,
+                range: range.clone(),
+                base: catalogs.base(),
+                reads_on_to_base: is_asked_for || rest <= MAX_DETOUR_FOR_LABELS,
+                reach: Reach::RangeOnly,
+                choice,
+                since: self.range.start,
+                options: &self.options,
+            };
+            Ok(search.run()?)
         };
-        let names =
-            naming.catalog.open(&self.archive, self.console).and_then(load).or_else(|error| {
+        let names = match naming.catalog.open(&self.archive, self.console).and_then(load) {
+            // Names that nobody asked for must not stop the command.
+            Err(error) if !is_asked_for => {
                 let names = load(Catalogs::default())?;
                 self.console.warn(format_args!("names come from the WAL alone, because {error}"));
-                Ok(names)
-            });
-        names.map(Some)
+                names
+            }
+            names => names?,
+        };
+        self.warn_of_unresolved(&names);
+        Ok(Some(names))
     }
 
-    pub(super) fn load_names(
-        &self,
-        catalog: &CatalogArgs,
-        choice: &Choice,
-        range: Range<Lsn>,
-        reach: Reach,
-    ) -> Result<Names, Error> {
-        let names = self.build_names(
-            &catalog.open(&self.archive, self.console)?,
-            choice,
-            range,
-            reach,
-            true,
-        )?;
+    pub(super) fn warn_of_unresolved(&self, names: &Names) {
         for name in names.selection.unresolved() {
             self.console
                 .warn(format_args!("no {name} is named in this range of the WAL; {ADD_NAMES}"));
         }
-        Ok(names)
-    }
-
-    /// A base that is newer than the range tells all of it only through the WAL in between.
-    fn build_names(
-        &self,
-        catalogs: &Catalogs,
-        choice: &Choice,
-        range: Range<Lsn>,
-        reach: Reach,
-        to_the_base: bool,
-    ) -> Result<Names, Error> {
-        // A command's own short batches would only slow this scan down.
-        let options = &ScanOptions { batch_len: ScanOptions::BATCH_LEN, ..self.options.clone() };
-        let (wal, base) = (&self.wal, catalogs.base());
-        let end = if to_the_base && base.lsn() >= Some(range.start) { Lsn::MAX } else { range.end };
-        let (range, database) = (range.start..end, choice.database.as_ref());
-        let history = History::build(&Sources { wal, range, base, database, reach, options })?;
-        Ok(Names::new(history, choice, self.range.start)?)
-    }
-
-    /// Scans `range`, unless `consume` breaks.
-    pub(super) fn scan<R: Reducer>(
-        &self,
-        range: Range<Lsn>,
-        reducer: &R,
-        mut consume: impl FnMut(R::Batch) -> ControlFlow<()>,
-    ) -> Result<End, Error> {
-        self.scan_steps(range, reducer, |step| match step {
-            Step::Batch(batch) => consume(batch),
-            Step::Break(_) => ControlFlow::Continue(()),
-        })
-    }
-
-    /// The same, for a consumer that must know where the breaks are.
-    pub(super) fn scan_steps<R: Reducer>(
-        &self,
-        range: Range<Lsn>,
-        reducer: &R,
-        mut consume: impl FnMut(Step<R::Batch>) -> ControlFlow<()>,
-    ) -> Result<End, Error> {
-        Ok(wal::scan(&self.wal, range, &self.options, reducer, |step| {
-            if let Step::Break(found) = &step {
-                self.report_break(found);
-            }
-            consume(step)
-        })?)
     }
 
     /// An empty answer would pass for "nothing happened" when `lsn` lies past the WAL's end.
     pub(super) fn check_reaches(&self, lsn: Lsn) -> Result<(), Error> {
-        if lsn == Lsn::MIN || self.has_record_from(lsn)? {
+        if lsn == Lsn::MIN || wal::has_record_from(&self.wal, lsn, &self.options)? {
             return Ok(());
         }
         let cause = format!("the WAL given has no record at or after {lsn}");
         Err(format!("{cause}; check the position, or add newer WAL as a PATH").into())
-    }
-
-    pub(super) fn has_record_from(&self, start: Lsn) -> Result<bool, Error> {
-        let end =
-            wal::scan(&self.wal, start..Lsn::MAX, &self.options, &CheckOnly, |step| match step {
-                Step::Batch(()) => ControlFlow::Break(()),
-                Step::Break(_) => ControlFlow::Continue(()),
-            })?;
-        Ok(end.last_record.is_some())
     }
 
     pub(super) fn report_break(&self, found: &Break) {

@@ -6,11 +6,13 @@ use anstyle::AnsiColor;
 use clap::Args;
 use serde::Serialize;
 
-use super::args::{Format, OutputArgs, SourceArgs};
+use super::args::{OutputArgs, ReportFormat, SourceArgs};
+use super::console::Console;
 use super::output::Output;
-use super::{Console, Error, Status, text};
-use crate::cluster::{ControlFile, DataDirectory};
-use crate::inspect::verify::{self, Problem, Report, TimelineReport};
+use super::status::{Error, Status};
+use super::text;
+use crate::cluster::DataDirectory;
+use crate::inspect::verify::{self, SourceServer, TimelineReport, VerifyReport, WalProblem};
 use crate::pg::{Lsn, Major, TimelineId, Timestamp, quote};
 use crate::source::Archive;
 use crate::wal::BreakKind;
@@ -53,40 +55,47 @@ pub(super) struct Verify {
 impl Verify {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         let output = self.output.open(console)?;
-        let archive = self.source.archive()?;
+        let archive = self.source.archive(console)?;
         archive.notes().iter().for_each(|note| console.note(note));
-        let control = settled_control_file(&archive, console);
+        let server = server(&archive, console);
         let options = self.source.scan_options(console);
-        let report = verify::verify(&archive, self.source.timeline, control.as_ref(), &options)?;
+        let report = verify::verify(&archive, self.source.timeline, &server, &options)?;
+        for copy in &report.being_archived {
+            console.warn(format_args!("{copy}; the server is still archiving it"));
+        }
         output.write_report(|out| match self.output.format {
-            Format::Text => write_text(out, &report),
-            Format::Json => out.json_document(&JsonReport::new(&report)),
+            ReportFormat::Text => write_text(out, &report),
+            ReportFormat::Json => out.json_document(&JsonReport::new(&report)),
         })?;
-        Ok(Outcome::of(&report).status())
+        Ok(Integrity::of(&report).status())
     }
 }
 
-/// A running server's control file may be ahead of the files that were listed.
-fn settled_control_file(archive: &Archive, console: &Console) -> Option<ControlFile> {
-    let directory = DataDirectory::open(archive.data_directory()?)
-        .inspect_err(|error| console.warn(format_args!("the control file is not used: {error}")))
-        .ok()?;
-    let is_usable =
-        !directory.is_running() && directory.control().system_id == archive.identity().system_id;
-    is_usable.then(|| directory.control().clone())
+fn server(archive: &Archive, console: &Console) -> SourceServer {
+    match archive.data_directory().map(DataDirectory::open) {
+        Some(Ok(directory)) if directory.is_running() => SourceServer::Running,
+        Some(Ok(directory)) if directory.control().system_id == archive.identity().system_id => {
+            SourceServer::Stopped(Box::new(directory.control().clone()))
+        }
+        Some(Err(error)) => {
+            console.warn(format_args!("the control file is not used: {error}"));
+            SourceServer::Unknown
+        }
+        _ => SourceServer::Unknown,
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-enum Outcome {
+enum Integrity {
     Whole,
     Broken,
     Empty,
     Incomplete,
 }
 
-impl Outcome {
-    fn of(report: &Report) -> Self {
+impl Integrity {
+    fn of(report: &VerifyReport) -> Self {
         match (&*report.problems, report.records()) {
             ([], 0) => Self::Empty,
             ([], _) => Self::Whole,
@@ -106,12 +115,12 @@ impl Outcome {
     }
 }
 
-fn write_text(out: &mut Output<'_>, report: &Report) -> io::Result<()> {
-    let (color, word) = match Outcome::of(report) {
-        Outcome::Whole => (AnsiColor::Green, "WHOLE"),
-        Outcome::Broken => (AnsiColor::Red, "BROKEN"),
-        Outcome::Empty => (AnsiColor::Yellow, "EMPTY"),
-        Outcome::Incomplete => (AnsiColor::Yellow, "INCOMPLETE"),
+fn write_text(out: &mut Output<'_>, report: &VerifyReport) -> io::Result<()> {
+    let (color, word) = match Integrity::of(report) {
+        Integrity::Whole => (AnsiColor::Green, "WHOLE"),
+        Integrity::Broken => (AnsiColor::Red, "BROKEN"),
+        Integrity::Empty => (AnsiColor::Yellow, "EMPTY"),
+        Integrity::Incomplete => (AnsiColor::Yellow, "INCOMPLETE"),
     };
     write!(out, "{}  ", out.palette().paint(color, word))?;
     for (kind, noun) in [(BreakKind::Gap, "gap"), (BreakKind::Damage, "damaged range")] {
@@ -151,7 +160,9 @@ fn write_tree(out: &mut Output<'_>, timelines: &[TimelineReport]) -> io::Result<
     }
     let headings =
         ["timeline", "forked at", "first record", "end", ">records", "earliest", "latest"];
-    text::table(&headings, rows.into_iter()).try_for_each(|line| writeln!(out, "  {line}"))?;
+    text::table(&headings, rows.into_iter())
+        .iter()
+        .try_for_each(|line| writeln!(out, "  {line}"))?;
 
     for TimelineReport { id, torn_tail, .. } in timelines {
         if let Some(cause) = torn_tail {
@@ -184,9 +195,9 @@ fn timeline_row(timeline: &TimelineReport, twig: &str) -> Vec<String> {
     ]
 }
 
-fn write_problems(out: &mut Output<'_>, problems: &[Problem]) -> io::Result<()> {
+fn write_problems(out: &mut Output<'_>, problems: &[WalProblem]) -> io::Result<()> {
     let mut remedies = Vec::new();
-    for Problem { kind, timeline, start, resume, place, cause, remedy, .. } in problems {
+    for WalProblem { kind, timeline, start, resume, place, cause, remedy, .. } in problems {
         let end = resume.map_or_else(|| "the end".to_owned(), |resume| resume.to_string());
         let label = out.palette().paint(AnsiColor::Red, kind_name(*kind));
         writeln!(out, "\n  {label} on timeline {timeline}, from {start} to {end}")?;
@@ -211,7 +222,7 @@ fn kind_name(kind: BreakKind) -> &'static str {
 #[derive(Serialize)]
 struct JsonReport<'a> {
     format_version: u32,
-    status: Outcome,
+    status: Integrity,
     major: Major,
     /// A string, because it does not fit a double.
     system_id: String,
@@ -250,10 +261,10 @@ struct JsonProblem<'a> {
 }
 
 impl<'a> JsonReport<'a> {
-    fn new(report: &'a Report) -> Self {
+    fn new(report: &'a VerifyReport) -> Self {
         Self {
             format_version: FORMAT_VERSION,
-            status: Outcome::of(report),
+            status: Integrity::of(report),
             major: report.identity.layout.major,
             system_id: report.identity.system_id.to_string(),
             segment_size: report.identity.segment_size,
@@ -286,7 +297,7 @@ impl<'a> JsonTimeline<'a> {
 }
 
 impl<'a> JsonProblem<'a> {
-    fn new(problem: &'a Problem) -> Self {
+    fn new(problem: &'a WalProblem) -> Self {
         Self {
             kind: kind_name(problem.kind),
             timeline: problem.timeline,

@@ -9,7 +9,8 @@
 
 use std::collections::HashSet;
 
-use super::{DataDirectory, Error};
+use super::directory::DataDirectory;
+use super::error::Error;
 use crate::pg::page::{LinePointer, Page};
 use crate::pg::{Fields, FileNode, Malformed, Tid};
 

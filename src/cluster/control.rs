@@ -13,7 +13,7 @@
 use std::fmt;
 use std::path::Path;
 
-use super::Error;
+use super::error::Error;
 use crate::pg::{
     Fields, Layout, Lsn, Malformed, PAGE_SIZE, SystemId, TimelineId, WalLevel, Xid, crc32c,
 };
@@ -24,7 +24,7 @@ pub(crate) struct ControlFile {
     pub(crate) system_id: SystemId,
     pub(crate) layout: &'static Layout,
     pub(crate) catalog_version: u32,
-    pub(crate) state: State,
+    pub(crate) state: DbState,
     /// Where the latest checkpoint's record starts.
     pub(crate) checkpoint: Lsn,
     pub(crate) redo: Lsn,
@@ -45,7 +45,7 @@ pub(crate) struct ControlFile {
 
 /// What the server was last doing (`DBState`).
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum State {
+pub(crate) enum DbState {
     StartingUp,
     ShutDown,
     ShutDownInRecovery,
@@ -88,7 +88,7 @@ impl ControlFile {
             system_id: SystemId(at(0)?.u64()?),
             layout,
             catalog_version: at(12)?.u32()?,
-            state: State::from_code(at(16)?.u32()?)?,
+            state: DbState::from_code(at(16)?.u32()?)?,
             checkpoint: at(32)?.lsn()?,
             redo: at(40)?.lsn()?,
             timeline: TimelineId(at(48)?.u32()?),
@@ -113,7 +113,7 @@ fn u32_at(bytes: &[u8], offset: usize) -> Result<u32, Malformed> {
     Fields::at(bytes, offset)?.u32()
 }
 
-impl State {
+impl DbState {
     fn from_code(code: u32) -> Result<Self, Malformed> {
         Ok(match code {
             0 => Self::StartingUp,
@@ -129,7 +129,7 @@ impl State {
 }
 
 /// Prints the words that `pg_controldata` uses.
-impl fmt::Display for State {
+impl fmt::Display for DbState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::StartingUp => "starting up",

@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::{DataDirectory, DatabaseFolder, Error, XactStatus};
+use super::directory::{DataDirectory, DatabaseFolder};
+use super::error::Error;
+use super::slru::XactStatus;
 use crate::pg::page::{Deleter, Hint, Item, Page};
 use crate::pg::tuple::Tuple;
 use crate::pg::{Fields, Oid};

@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{ControlFile, Error, State, files, postmaster};
+use super::control::{ControlFile, DbState};
+use super::error::Error;
+use super::{files, postmaster};
 use crate::pg::{FileNode, Lsn, Malformed, Oid};
 
 /// A data directory or base backup, as it was when opened.
@@ -77,14 +79,17 @@ impl DataDirectory {
     /// Whether the server replays WAL from elsewhere, or will when it is next started.
     pub(crate) fn is_standby(&self) -> bool {
         self.has_recovery_signal
-            || matches!(self.control.state, State::ShutDownInRecovery | State::InArchiveRecovery)
+            || matches!(
+                self.control.state,
+                DbState::ShutDownInRecovery | DbState::InArchiveRecovery
+            )
     }
 
     /// Whether the files show all of the WAL, and nothing is changing them.
     ///
     /// A stopped standby does not count: it flushes its pages only at a primary's checkpoint.
     pub(crate) fn is_cleanly_stopped(&self) -> bool {
-        self.control.state == State::ShutDown && !self.is_running && !self.is_base_backup()
+        self.control.state == DbState::ShutDown && !self.is_running && !self.is_base_backup()
     }
 
     /// Whether the process that `postmaster.pid` names exists. A server in another container

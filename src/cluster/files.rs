@@ -4,21 +4,11 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use super::Error;
+use super::error::Error;
 use crate::pg::Malformed;
 
 /// The most that is read of a file that is read whole. Only configuration files come near it.
 const MAX_SMALL_FILE_LEN: u64 = 16 << 20;
-
-impl Error {
-    pub(super) fn reading(path: &Path) -> impl FnOnce(io::Error) -> Self {
-        move |cause| Self::Read { path: path.to_owned(), cause }
-    }
-
-    pub(super) fn damaged(path: &Path) -> impl FnOnce(Malformed) -> Self {
-        move |cause| Self::Damaged { path: path.to_owned(), cause }
-    }
-}
 
 fn if_present<T>(path: &Path, result: io::Result<T>) -> Result<Option<T>, Error> {
     use io::ErrorKind::{NotADirectory, NotFound};

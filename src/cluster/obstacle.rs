@@ -1,6 +1,8 @@
 //! The settings that would keep a new logical slot from loading, streaming or lasting.
 
-use super::{Error, Settings, Slot};
+use super::error::Error;
+use super::settings::Settings;
+use super::slot::Slot;
 use crate::pg::WalLevel;
 
 /// What `output_plugin_libraries` allows by default, in the minor releases that have it.

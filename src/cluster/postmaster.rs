@@ -5,7 +5,8 @@ use std::path::Path;
 use rustix::io::Errno;
 use rustix::process::{Pid, test_kill_process};
 
-use super::{Error, files};
+use super::error::Error;
+use super::files;
 
 pub(super) const LOCK_FILE: &str = "postmaster.pid";
 
@@ -47,17 +48,23 @@ impl CommandLine {
         let mut arguments = quoted.strip_suffix('"').unwrap_or(quoted).split("\" \"");
         while let Some(argument) = arguments.next() {
             let (flag, attached) = argument.split_at_checked(2).unwrap_or_default();
-            let separate = matches!(argument, "-D" | "-c").then(|| arguments.next()).flatten();
+            let separate = matches!(argument, "-D" | "-c" | "-h" | "-k" | "-p")
+                .then(|| arguments.next())
+                .flatten();
             let value = separate.unwrap_or(attached);
             if flag == "-D" {
                 parsed.directory = Some(value.to_owned());
                 continue;
             }
             parsed.options.extend([argument].into_iter().chain(separate).map(str::to_owned));
-            if let ("-c" | "--", Some((name, value))) = (flag, value.split_once('=')) {
-                let name = name.to_ascii_lowercase().replace('-', "_");
-                parsed.settings.push((name, value.to_owned()));
-            }
+            let (name, value) = match (flag, value.split_once('=')) {
+                ("-c" | "--", Some(setting)) => setting,
+                ("-h", _) => ("listen_addresses", value),
+                ("-k", _) => ("unix_socket_directories", value),
+                ("-p", _) => ("port", value),
+                _ => continue,
+            };
+            parsed.settings.push((name.to_ascii_lowercase().replace('-', "_"), value.to_owned()));
         }
         parsed
     }
@@ -73,7 +80,7 @@ mod tests {
         let parsed = CommandLine::parse(&format!("{line}\n"));
         assert_eq!(parsed.directory.as_deref(), Some("/my data"));
         assert_eq!(parsed.options, ["-p", "5433", "-c", "A=1", "-cb=x=y", "--c-d="]);
-        let expected = [("a", "1"), ("b", "x=y"), ("c_d", "")];
+        let expected = [("port", "5433"), ("a", "1"), ("b", "x=y"), ("c_d", "")];
         assert_eq!(parsed.settings, expected.map(|(name, value)| (name.into(), value.into())));
         assert_eq!(CommandLine::parse("/usr/bin/postgres\n"), CommandLine::default());
     }

@@ -4,7 +4,9 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::PathBuf;
 
-use super::{DataDirectory, DatabaseFolder, Error, files};
+use super::directory::{DataDirectory, DatabaseFolder};
+use super::error::Error;
+use super::files;
 use crate::pg::page::Page;
 use crate::pg::{BlockNumber, FileNode, Malformed, PAGE_SIZE, page_checksum};
 

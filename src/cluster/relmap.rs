@@ -8,7 +8,9 @@
 use std::io;
 use std::path::PathBuf;
 
-use super::{DataDirectory, DatabaseFolder, Error, files};
+use super::directory::{DataDirectory, DatabaseFolder};
+use super::error::Error;
+use super::files;
 use crate::pg::{Fields, Layout, Malformed, Oid, crc32c};
 
 const MAGIC: u32 = 0x0059_2717;

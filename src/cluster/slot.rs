@@ -16,7 +16,9 @@ use std::str::FromStr;
 
 use serde::{Serialize, Serializer};
 
-use super::{DataDirectory, Error, files};
+use super::directory::DataDirectory;
+use super::error::Error;
+use super::files;
 use crate::pg::{Fields, Layout, Lsn, Malformed, Oid, SlotInvalidations, Xid, crc32c};
 
 const MAGIC: u32 = 0x0105_1CA1;
@@ -38,7 +40,7 @@ pub(crate) struct Slot {
     pub(crate) xmin: Option<Xid>,
     pub(crate) catalog_xmin: Option<Xid>,
     pub(crate) restart_lsn: Option<Lsn>,
-    pub(crate) invalidation: Option<Invalidation>,
+    pub(crate) invalidation: Option<InvalidationCause>,
     pub(crate) confirmed_flush: Option<Lsn>,
     /// Transactions prepared before this are sent whole when they commit.
     pub(crate) two_phase_at: Option<Lsn>,
@@ -52,7 +54,7 @@ pub(crate) struct Slot {
 
 /// Why the server gave up on a slot.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Invalidation {
+pub(crate) enum InvalidationCause {
     WalRemoved,
     RowsRemoved,
     WalLevelInsufficient,
@@ -80,7 +82,7 @@ impl Slot {
             xmin: Some(fields.xid()?).filter(|xid| xid.is_valid()),
             catalog_xmin: Some(fields.xid()?).filter(|xid| xid.is_valid()),
             restart_lsn: fields.lsn()?.if_valid(),
-            invalidation: Invalidation::decode(fields.u64()?, format.invalidations)?,
+            invalidation: InvalidationCause::decode(fields.u64()?, format.invalidations)?,
             confirmed_flush: fields.lsn()?.if_valid(),
             two_phase_at: if format.has_two_phase { fields.lsn()?.if_valid() } else { None },
             two_phase: format.has_two_phase && fields.bool()?,
@@ -119,6 +121,11 @@ impl Slot {
     pub(crate) fn is_valid(&self) -> bool {
         self.invalidation.is_none() && self.restart_lsn.is_some()
     }
+
+    /// Whether it is a valid logical slot that outlasts its session.
+    pub(crate) fn is_usable_for_decoding(&self) -> bool {
+        self.database.is_some() && self.is_valid() && self.is_persistent
+    }
 }
 
 /// A `NameData`, whose last byte is always NUL.
@@ -128,7 +135,7 @@ fn name_field(name: &str) -> [u8; NAME_LEN] {
     field
 }
 
-impl Invalidation {
+impl InvalidationCause {
     fn decode(field: u64, format: SlotInvalidations) -> Result<Option<Self>, Malformed> {
         use SlotInvalidations::{Bits, Numbered, Position};
         // A cause takes four bytes, and padding follows.
@@ -145,7 +152,7 @@ impl Invalidation {
 }
 
 /// Prints the words of `pg_replication_slots.invalidation_reason`.
-impl fmt::Display for Invalidation {
+impl fmt::Display for InvalidationCause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
             Self::WalRemoved => "wal_removed",
@@ -156,7 +163,7 @@ impl fmt::Display for Invalidation {
     }
 }
 
-impl Serialize for Invalidation {
+impl Serialize for InvalidationCause {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.collect_str(self)
     }

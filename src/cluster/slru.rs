@@ -8,7 +8,9 @@
 
 use std::path::PathBuf;
 
-use super::{DataDirectory, Error, files};
+use super::directory::DataDirectory;
+use super::error::Error;
+use super::files;
 use crate::pg::{PAGE_SIZE, Xid};
 
 const FILE_LEN: u64 = 32 * PAGE_SIZE as u64;

@@ -1,6 +1,7 @@
 //! Every reader against what the server, `pageinspect` and `pg_controldata` said of the same files.
 
 use std::fs;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -278,9 +279,9 @@ fn new_slot(directory: &DataDirectory) -> Slot {
 fn a_writer_that_loses_its_lock_takes_everything_back() {
     with_each_directory(|fixture, directory| {
         fixture.put("data/pg_wal/archive_status/other", "");
-        let mut writer = Writer::lock(directory).unwrap();
+        let mut writer = DirectoryWriter::lock(directory).unwrap();
         assert!(open(fixture).is_running());
-        assert!(matches!(Writer::lock(directory), Err(WriteError::Busy(_))));
+        assert!(matches!(DirectoryWriter::lock(directory), Err(WriteError::Busy(_))));
         writer.add_wal_file("restored", |write| write(b"WAL")).unwrap();
         assert_eq!(fs::read(fixture.path("data/pg_wal/restored")).unwrap(), b"WAL");
 
@@ -300,12 +301,12 @@ fn a_writer_that_loses_its_lock_takes_everything_back() {
 fn a_writer_never_replaces_a_file() {
     with_each_directory(|fixture, directory| {
         fixture.put("data/pg_wal/present", "old");
-        let mut writer = Writer::lock(directory).unwrap();
+        let mut writer = DirectoryWriter::lock(directory).unwrap();
         assert!(writer.add_wal_file("present", |write| write(b"new")).is_err());
         writer.add_slot(&new_slot(directory)).unwrap();
         assert!(directory.slots().unwrap().contains(&new_slot(directory)));
 
-        let again = Writer::lock(directory).unwrap().add_slot(&new_slot(directory));
+        let again = DirectoryWriter::lock(directory).unwrap().add_slot(&new_slot(directory));
         assert!(matches!(again, Err(WriteError::SlotExists(_))));
         assert_eq!(fs::read(fixture.path("data/pg_wal/present")).unwrap(), b"old");
         assert_eq!(fs::read_dir(directory.wal_path()).unwrap().count(), 1);

@@ -3,7 +3,7 @@
 use std::num::NonZeroUsize;
 use std::ops::ControlFlow;
 
-use crate::inspect::Filter;
+use crate::inspect::RecordFilter;
 use crate::pg::{Fields, Lsn, PAGE_SIZE, TimelineId, crc32c};
 use crate::source::{Archive, SegmentName, SourceOptions};
 use crate::wal::{self, ScanOptions, Step};
@@ -28,7 +28,7 @@ pub fn framing(input: &[u8]) {
     let options =
         ScanOptions { jobs: NonZeroUsize::MIN, batch_len: PAGE_SIZE as u64, progress: None };
     let mut records: Vec<Lsn> = Vec::new();
-    let end = wal::scan(&wal, wal::extent(&wal), &options, &Filter::default(), |step| {
+    let end = wal::scan(&wal, wal::extent(&wal), &options, &RecordFilter::default(), |step| {
         match step {
             Step::Batch(batch) => records.extend(batch),
             Step::Break(lost) => assert!(records.last() <= Some(&lost.start), "{lost}"),

@@ -10,8 +10,8 @@ use std::sync::LazyLock;
 
 pub use framing::framing;
 
-use crate::inspect::Filter;
-use crate::inspect::dump::{Dump, Style};
+use crate::inspect::RecordFilter;
+use crate::inspect::dump::{LineFormatter, LineStyle};
 use crate::pg::page::{Item, Page};
 use crate::pg::{Layout, PAGE_SIZE, pglz};
 use crate::wal::{self, Record, Reducer};
@@ -29,9 +29,9 @@ pub fn payloads(input: &[u8]) {
     let Some((layout, bytes)) = with_layout(input) else { return };
     wal::fuzz::with_record(bytes, layout, |record| {
         let is_plain = |line: &str| !line.contains(char::is_control);
-        let text = dump_line(record, Style::TextWithImages);
+        let text = dump_line(record, LineStyle::TextWithImages);
         assert!(is_plain(&text), "{text:?}");
-        let json = dump_line(record, Style::Json);
+        let json = dump_line(record, LineStyle::Json);
         assert!(is_plain(&json), "{json:?}");
         serde_json::from_str::<serde_json::Value>(&json).expect(&json);
 
@@ -43,19 +43,25 @@ pub fn payloads(input: &[u8]) {
     });
 }
 
-fn dump_line(record: &Record<'_>, style: Style) -> String {
-    static EVERY_RECORD: LazyLock<Filter> = LazyLock::new(Filter::default);
+fn dump_line(record: &Record<'_>, style: LineStyle) -> String {
+    static EVERY_RECORD: LazyLock<RecordFilter> = LazyLock::new(RecordFilter::default);
     // Making one names every record type, which takes far longer than a line does.
-    static DUMPS: LazyLock<[Dump<'_>; 2]> = LazyLock::new(|| {
+    static DUMPS: LazyLock<[LineFormatter<'_>; 2]> = LazyLock::new(|| {
         let newest = Layout::for_major(Layout::supported_majors().1).unwrap();
-        [Style::TextWithImages, Style::Json]
-            .map(|style| Dump::new(&EVERY_RECORD, None, style, newest))
+        [LineStyle::TextWithImages, LineStyle::Json]
+            .map(|style| LineFormatter::new(&EVERY_RECORD, None, style, newest))
     });
-    let dump = &DUMPS[usize::from(style == Style::Json)];
+    let dump = &DUMPS[usize::from(style == LineStyle::Json)];
     let mut lines = dump.begin();
     dump.visit(&mut lines, record).unwrap();
     assert_eq!(lines.text.pop(), Some(b'\n'));
     String::from_utf8(lines.text).unwrap()
+}
+
+/// Takes what one side of a connection sends: startup packets, if any, and then messages.
+#[cfg(feature = "replay")]
+pub fn protocol(input: &[u8]) {
+    crate::replay::fuzz::protocol(input);
 }
 
 /// Takes the unpacked length in two bytes, then the packed data.
@@ -86,6 +92,27 @@ pub fn heap_page(input: &[u8]) {
 pub fn type_output(input: &[u8]) {
     if let Some((layout, [choice, stored @ ..])) = with_layout(input) {
         changes::fuzz::print(*choice, stored, layout);
+    }
+}
+
+/// Takes a major, a byte that picks one of a family's types, then a value with no varlena header.
+pub fn type_family(family: &str, input: &[u8]) {
+    if let Some((layout, [choice, contents @ ..])) = with_layout(input) {
+        changes::fuzz::print_family(family, *choice, contents, layout);
+    }
+}
+
+/// Takes a major, then a session's settings as the server shows them.
+pub fn output_settings(input: &[u8]) {
+    if let Some((layout, shown)) = with_layout(input) {
+        changes::fuzz::print_with_settings(shown, layout);
+    }
+}
+
+/// Takes a major, a row filter as `pg_node_tree`, a zero byte, then the bytes of a row.
+pub fn row_filter(input: &[u8]) {
+    if let Some((layout, input)) = with_layout(input) {
+        changes::row_filter::fuzz::evaluate(input, layout);
     }
 }
 

@@ -1,54 +1,57 @@
 //! Cuts seed inputs out of the fixtures, and gives each target a short run on them.
 //!
 //! With `WALSCAN_CORPUS` set to a folder, the seeds are also written there.
+//! `WALSCAN_FUZZ_ROUNDS=1000` makes the run that many times longer.
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::ops::ControlFlow;
 use std::path::Path;
 
-use crate::catalog::{Base, History, Moment, Reach, Sources};
+use crate::catalog::rows::Attribute;
+use crate::catalog::{Base, History, Moment, Reach, Sources, View};
+use crate::changes::fuzz;
 use crate::cluster::DataDirectory;
 use crate::pg::tuple::{Align, Storage, Stored};
-use crate::pg::{Layout, Malformed, PAGE_SIZE};
+use crate::pg::{Layout, Malformed, PAGE_SIZE, varlena};
 use crate::rmgr::heap::Heap;
-use crate::source::{Archive, SourceOptions, Wal};
-use crate::testing::{Fixture, for_each_major};
+use crate::source::Wal;
+use crate::testing::{Fixture, for_each_major, for_majors, open_wal};
 use crate::wal::{self, ImageCompression, Record, Reducer, RmgrId, ScanOptions, Step};
 
 const MAX_SEED_LEN: usize = 4 * PAGE_SIZE;
-const MUTANTS_PER_SEED: usize = 4;
+const MUTANTS_PER_ROUND: usize = 4;
 
 /// A name and an input. Only the first input of a name is kept.
 type Seed = (String, Vec<u8>);
 
-fn run(name: &str, target: fn(&[u8]), fixture: &Fixture, seeds: Vec<Seed>) {
+fn run(name: &str, target: impl Fn(&[u8]), fixture: &Fixture, seeds: Vec<Seed>) {
     let mut seeds: BTreeMap<_, _> = seeds.into_iter().rev().collect();
     seeds.retain(|_, seed| seed.len() <= MAX_SEED_LEN);
     assert!(!seeds.is_empty());
     let mut random = fastrand::Rng::with_seed(fixture.major.into());
+    let rounds = std::env::var("WALSCAN_FUZZ_ROUNDS").map_or(1, |rounds| rounds.parse().unwrap());
     for (label, seed) in seeds {
         if let Some(corpus) = std::env::var_os("WALSCAN_CORPUS") {
             let folder = Path::new(&corpus).join(name);
             fs::create_dir_all(&folder).unwrap();
             fs::write(folder.join(format!("{}-{label}", fixture.major)), &seed).unwrap();
         }
-        let mut mutant = seed;
-        for _ in 0..=MUTANTS_PER_SEED {
-            target(&mutant);
-            let place = random.usize(..mutant.len());
-            mutant[place] = random.u8(..);
+        target(&seed);
+        for _ in 0..rounds {
+            let mut mutant = seed.clone();
+            for _ in 0..MUTANTS_PER_ROUND {
+                let place = random.usize(..mutant.len());
+                mutant[place] = if random.bool() { random.u8(..) } else { random.u8(..4) };
+                target(&mutant);
+            }
         }
     }
 }
 
 fn after_major(fixture: &Fixture, bytes: &[u8]) -> Vec<u8> {
     [&[fixture.major - Layout::supported_majors().0], bytes].concat()
-}
-
-fn open_wal(path: &Path) -> Wal {
-    let archive = Archive::open(&[path.to_owned()], &SourceOptions { mmap: false }).unwrap();
-    archive.follow(None).unwrap()
 }
 
 struct Cutter<F>(F);
@@ -123,17 +126,39 @@ fn heap_page(fixture: &Fixture) -> Vec<Seed> {
     let directory = DataDirectory::open(&fixture.path("data")).unwrap();
     let newest = *directory.databases().unwrap().last().unwrap();
     let mut seeds = Vec::new();
-    for catalog in crate::catalog::Catalog::ALL {
+    for catalog in crate::catalog::rows::SYSTEM_CATALOGS {
         let keep = |_, page: &[u8]| {
-            seeds.insert(0, (catalog.name().to_owned(), after_major(fixture, page)));
+            seeds.insert(0, (catalog.name.to_owned(), after_major(fixture, page)));
             Ok(())
         };
-        directory.read_pages(newest.file(catalog.oid()), keep).unwrap();
+        directory.read_pages(newest.file(catalog.oid), keep).unwrap();
     }
     seeds
 }
 
 fn type_output(fixture: &Fixture) -> Vec<Seed> {
+    from_inserted_values(fixture, |_, column, value| {
+        let choice = fuzz::choice_of(column.type_oid);
+        let label = format!("{choice}-{}", value.len().ilog2());
+        Some((label, after_major(fixture, &[&[choice], value].concat())))
+    })
+}
+
+/// Each label starts with the name of its family.
+fn type_families(fixture: &Fixture) -> Vec<Seed> {
+    from_inserted_values(fixture, |view, column, value| {
+        let (family, choice) =
+            fuzz::family_of(view, column.type_oid, Layout::for_major(fixture.major)?)?;
+        let contents = if column.len < 0 { varlena::contents(value).ok()?? } else { value.into() };
+        let label = format!("{family}-{choice}-{}", contents.len() % 16);
+        Some((label, after_major(fixture, &[&[choice], &*contents].concat())))
+    })
+}
+
+fn from_inserted_values(
+    fixture: &Fixture,
+    cut: impl Fn(View<'_>, &Attribute, &[u8]) -> Option<Seed> + Sync,
+) -> Vec<Seed> {
     let (wal, options) = (open_wal(&fixture.path("data")), &ScanOptions::default());
     let directory = DataDirectory::open(&fixture.path("data")).unwrap();
     let (range, base, reach) = (wal::extent(&wal), Base::Directory(&directory), Reach::RangeOnly);
@@ -147,9 +172,7 @@ fn type_output(fixture: &Fixture) -> Vec<Seed> {
         for column in view.attributes(view.relation_in(insert.file)?)? {
             let align = Align::from_code(column.align.0).ok()?;
             if let Stored::Bytes(value) = columns.next(Storage { len: column.len, align }).ok()? {
-                let choice = crate::changes::fuzz::choice_of(column.type_oid);
-                let label = format!("{choice}-{}", value.len().ilog2());
-                seeds.push((label, after_major(fixture, &[&[choice], value].concat())));
+                seeds.extend(cut(view, column, value));
             }
         }
         Some(())
@@ -187,8 +210,89 @@ fn targets_that_take_rows() {
 }
 
 #[test]
+fn the_target_that_takes_a_row_filter() {
+    for_majors([15, 18], "row-filters/history", |fixture| {
+        let trees = fs::read_to_string(fixture.path("trees.txt")).unwrap();
+        let mut random = fastrand::Rng::with_seed(fixture.major.into());
+        // Exchanging numbers keeps a tree readable, but gives it the wrong types and values.
+        let seed = |(index, tree): (usize, &str)| {
+            let mut words: Vec<_> = tree.split(' ').collect();
+            let numbers: Vec<_> =
+                (0..words.len()).filter(|&at| words[at].parse::<i64>().is_ok()).collect();
+            for _ in 0..index % 8 {
+                let [a, b] = [(); 2].map(|()| *random.choice(&numbers).unwrap());
+                words.swap(a, b);
+            }
+            let tree = words.join(" ");
+            let input = [tree.as_bytes(), b"\0", &b"\x0Bab%_\0\0\0".repeat(12)].concat();
+            (index.to_string(), after_major(fixture, &input))
+        };
+        run(
+            "row_filter",
+            super::row_filter,
+            fixture,
+            trees.lines().flat_map(|tree| [tree; 32]).enumerate().map(seed).collect(),
+        );
+    });
+}
+
+#[test]
+fn targets_that_take_a_family_of_types() {
+    let tried = RefCell::new(BTreeSet::new());
+    for name in ["changes/history", "types/values"] {
+        for_majors([13, 18], name, |fixture| {
+            let all = type_families(fixture);
+            for &(family, _) in fuzz::FAMILIES {
+                let own: Vec<_> =
+                    all.iter().filter(|seed| seed.0.starts_with(family)).cloned().collect();
+                if !own.is_empty() {
+                    tried.borrow_mut().insert(family);
+                    run(
+                        &format!("type_{family}"),
+                        |input| super::type_family(family, input),
+                        fixture,
+                        own,
+                    );
+                }
+            }
+            let sessions = fuzz::SHOWN
+                .map(|shown| (shown[..3].to_owned(), after_major(fixture, shown.as_bytes())));
+            run("output_settings", super::output_settings, fixture, sessions.into());
+        });
+    }
+    assert_eq!(tried.into_inner().len(), fuzz::FAMILIES.len());
+}
+
+#[test]
 fn the_target_that_takes_a_catalog_file() {
     for_each_major("catalog-format-1/psql", |fixture| {
         run("catalog_file", super::catalog_file, fixture, catalog_file(fixture));
+    });
+}
+
+#[cfg(feature = "replay")]
+#[test]
+fn the_target_that_takes_the_wire_protocol() {
+    let framed =
+        |tag: &[u8], body: &[u8]| [tag, &(body.len() as u32 + 4).to_be_bytes(), body].concat();
+    let start = b"START_REPLICATION SLOT \"orders\" LOGICAL 0/1A (proto_version '1', b 'it''s');\0";
+    let consumer = [
+        framed(b"", b"\x04\xD2\x16\x2F"),
+        framed(b"", b"\0\x03\0\x02user\0app\0replication\0database\0\0"),
+        framed(b"p", b"SCRAM-SHA-256\0\0\0\0\x09y,,n=,r=x"),
+        framed(b"Q", start),
+        framed(b"d", &[b'r'; 34]),
+    ];
+    let server = [
+        framed(b"R", b"\0\0\0\x0ASCRAM-SHA-256-PLUS\0SCRAM-SHA-256\0\0"),
+        framed(b"T", &[&b"\0\x01plugin\0"[..], &[0; 18]].concat()),
+        framed(b"D", b"\0\x02\0\0\0\x02hi\xFF\xFF\xFF\xFF"),
+        framed(b"d", &[b'k'; 18]),
+        framed(b"E", b"SFATAL\0Mgone\0\0"),
+    ];
+    let inputs = [consumer.concat(), server.concat()].into_iter().chain(consumer).chain(server);
+    let seeds: Vec<Seed> = inputs.enumerate().map(|(nth, seed)| (nth.to_string(), seed)).collect();
+    for_each_major("framing/records", |fixture| {
+        run("protocol", super::protocol, fixture, seeds.clone());
     });
 }

@@ -6,7 +6,7 @@ use crate::wal::{BlockRef, Record, Reducer};
 
 /// A record must meet every condition given. The default takes all records.
 #[derive(Default)]
-pub(crate) struct Filter {
+pub(crate) struct RecordFilter {
     /// Only records that start after this position.
     pub(crate) after: Lsn,
     pub(crate) types: Option<TypeSet>,
@@ -19,7 +19,7 @@ pub(crate) struct Filter {
     pub(crate) needs_image: bool,
 }
 
-impl Filter {
+impl RecordFilter {
     #[inline(always)]
     pub(crate) fn takes(&self, record: &Record<'_>) -> bool {
         record.lsn() > self.after
@@ -43,7 +43,7 @@ impl Filter {
 }
 
 /// A filter reduces a batch to the positions of the records that it takes.
-impl Reducer for Filter {
+impl Reducer for RecordFilter {
     type Batch = Vec<Lsn>;
 
     fn begin(&self) -> Vec<Lsn> {

@@ -1,14 +1,17 @@
 //! What a file is called, and whether it belongs to a chosen table, fast enough for every record.
 
+use std::ops::Range;
+
 use rustc_hash::FxHashMap;
 
-use crate::catalog::row::{Class, Index};
-use crate::catalog::{self, Choice, Coverage, History, Moment, Selection};
+use crate::catalog::rows::{Class, Index};
+use crate::catalog::{self, Base, Choice, Coverage, History, Moment, Reach, Selection, Sources};
 use crate::pg::{FileNode, Lsn, Oid, quote};
 use crate::rmgr::heap::Heap;
 use crate::rmgr::smgr::Smgr;
 use crate::rmgr::standby::Standby;
-use crate::wal::{Record, RmgrId};
+use crate::source::Wal;
+use crate::wal::{Record, RmgrId, ScanOptions};
 
 pub(crate) struct Names {
     pub(crate) history: History,
@@ -19,7 +22,7 @@ pub(crate) struct Names {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Relation {
+pub(crate) struct NamedRelation {
     pub(crate) oid: Oid,
     /// As SQL writes it.
     pub(crate) name: String,
@@ -30,7 +33,7 @@ pub(crate) struct Relation {
 
 struct KnownFile {
     epoch: Option<usize>,
-    relation: Option<Relation>,
+    relation: Option<NamedRelation>,
     coverage: Coverage,
 }
 
@@ -44,16 +47,39 @@ pub(crate) struct NameCache {
 
 /// The transient copy of a rewrite stands for its table, even where that has no known name.
 fn real_oid(class: &Class) -> Oid {
-    if class.rewrites.is_valid() { class.rewrites } else { class.oid }
+    if class.relrewrite.is_valid() { class.relrewrite } else { class.oid }
+}
+
+/// Where to look for names, and which of them are chosen.
+pub(crate) struct NameSearch<'a> {
+    pub(crate) wal: &'a Wal,
+    pub(crate) range: Range<Lsn>,
+    pub(crate) base: Base<'a>,
+    /// A base that is newer than the range tells all of it only through the WAL in between.
+    pub(crate) reads_on_to_base: bool,
+    pub(crate) reach: Reach,
+    pub(crate) choice: &'a Choice,
+    /// A chosen name covers every relation that bore it from here on.
+    pub(crate) since: Lsn,
+    pub(crate) options: &'a ScanOptions,
+}
+
+impl NameSearch<'_> {
+    pub(crate) fn run(self) -> Result<Names, catalog::Error> {
+        let Self { wal, mut range, base, reach, choice, .. } = self;
+        if self.reads_on_to_base && base.lsn() >= Some(range.start) {
+            range.end = Lsn::MAX;
+        }
+        // A command's own short batches would only slow this scan down.
+        let options = &ScanOptions { batch_len: ScanOptions::BATCH_LEN, ..self.options.clone() };
+        let database = choice.database.as_ref();
+        let history = History::build(&Sources { wal, range, base, database, reach, options })?;
+        Names::new(history, choice, self.since)
+    }
 }
 
 impl Names {
-    /// A chosen name covers every relation that bore it from `since` on.
-    pub(crate) fn new(
-        history: History,
-        choice: &Choice,
-        since: Lsn,
-    ) -> Result<Self, catalog::Error> {
+    fn new(history: History, choice: &Choice, since: Lsn) -> Result<Self, catalog::Error> {
         let selection = Selection::resolve(choice, &history, since)?;
         let indexes = history.every::<Index>().map(|(at, index)| (at, index.oid, index.relation));
         let toasts = history.every::<Class>().filter(|(_, class)| class.toast.is_valid());
@@ -79,7 +105,7 @@ impl Names {
         cache: &'c mut NameCache,
         file: FileNode,
         lsn: Lsn,
-    ) -> Option<&'c Relation> {
+    ) -> Option<&'c NamedRelation> {
         self.look_up(cache, file, lsn).relation.as_ref()
     }
 
@@ -130,8 +156,8 @@ impl Names {
     fn examine(&self, file: FileNode, lsn: Lsn, epoch: Option<usize>) -> KnownFile {
         let Self { history, selection, .. } = self;
         let class = history.owner_of_file(file, lsn);
-        let is_in_doubt = !history.is_complete() && !file.number.is_builtin();
-        let is_orphan = |class: &Class| {
+        let may_be_unseen = !history.is_complete() && !file.number.is_builtin();
+        let has_unknown_owner = |class: &Class| {
             (class.is_index() || class.is_toast())
                 && !self.owners.contains_key(&(file.database, class.oid))
         };
@@ -139,14 +165,16 @@ impl Names {
             _ if !selection.has_database(file.database) => Coverage::No,
             _ if selection.is_database_unresolved() => Coverage::Unknown,
             _ if selection.is_everything() => Coverage::Itself,
-            Some(class) if !is_orphan(class) => self.coverage(file.database, real_oid(class), lsn),
-            _ if is_in_doubt => Coverage::Unknown,
+            Some(class) if !has_unknown_owner(class) => {
+                self.coverage(file.database, real_oid(class), lsn)
+            }
+            _ if may_be_unseen => Coverage::Unknown,
             _ => Coverage::No,
         };
-        let relation = class.filter(|class| !class.rewrites.is_valid()).map(|class| {
+        let relation = class.filter(|class| !class.relrewrite.is_valid()).map(|class| {
             let name = history.name_of(file.database, class, lsn).to_string();
             let printable = quote::terminal(&name).into_owned();
-            Relation { oid: class.oid, name, printable, is_toast: class.is_toast() }
+            NamedRelation { oid: class.oid, name, printable, is_toast: class.is_toast() }
         });
         KnownFile { epoch, relation, coverage }
     }

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 use std::io::Write;
 
-use super::Lsn;
+use super::lsn::Lsn;
 
 const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 

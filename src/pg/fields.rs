@@ -4,7 +4,10 @@ use nom::Parser;
 use nom::bytes::complete::{take, take_till};
 use nom::number::complete::{le_i16, le_i32, le_i64, le_u8, le_u16, le_u32, le_u64};
 
-use super::{BlockNumber, FileNode, Lsn, Oid, Tid, Timestamp, Xid};
+use super::ids::{BlockNumber, FileNode, Oid, Tid};
+use super::lsn::Lsn;
+use super::timestamp::Timestamp;
+use super::xid::Xid;
 
 /// Bytes that do not have the layout they claim. The caller adds the file and the LSN.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -52,6 +52,7 @@ impl Oid {
     pub(crate) const INVALID: Self = Self(0);
     pub(crate) const DEFAULT_TABLESPACE: Self = Self(1663);
     pub(crate) const GLOBAL_TABLESPACE: Self = Self(1664);
+    const FIRST_UNPINNED: u32 = 12000;
     const FIRST_NORMAL: u32 = 16384;
 
     pub(crate) fn is_valid(self) -> bool {
@@ -61,6 +62,12 @@ impl Oid {
     /// Whether `initdb` assigned this id, rather than a user's command.
     pub(crate) fn is_builtin(self) -> bool {
         self.0 < Self::FIRST_NORMAL
+    }
+
+    /// `IsCatalogRelationOid`. The tables of `information_schema` are built in too, but their
+    /// changes are decoded like a user's.
+    pub(crate) fn is_catalog(self) -> bool {
+        self.0 < Self::FIRST_UNPINNED
     }
 }
 

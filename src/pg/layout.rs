@@ -27,6 +27,10 @@ pub(crate) struct Layout {
     pub(crate) escapes_high_chars: bool,
     /// Whether the largest and the smallest interval stand for the infinities.
     pub(crate) has_infinite_intervals: bool,
+    /// Whether a `jsonpath` number that has an accessor after it prints in parentheses.
+    pub(crate) encloses_jsonpath_numbers: bool,
+    /// Whether an `aclitem` has 64 bits of privileges rather than 32.
+    pub(crate) has_wide_acl_items: bool,
     /// Whether `test_decoding` counts a transaction with only a message as not empty.
     pub(crate) message_begins_transaction: bool,
     /// `CATALOG_VERSION_NO`, which tells the major of a data directory that lacks `PG_VERSION`.
@@ -37,6 +41,24 @@ pub(crate) struct Layout {
     pub(crate) slot_file: SlotFormat,
     /// Whether decoding may look up the transaction that it is reading in `pg_xact`.
     pub(crate) decoding_reads_commit_log: bool,
+    /// Whether a file in `pg_logical/snapshots` lists the open transactions that changed the catalog.
+    pub(crate) saved_snapshots_list_open_ddl: bool,
+    /// Whether each command logs its cache invalidations at `logical`, and not only the commit.
+    pub(crate) logs_command_invalidations: bool,
+    pub(crate) pgoutput: PgoutputBehavior,
+}
+
+/// What varies in pgoutput, for the options that walscan supports.
+#[derive(Debug, PartialEq, Eq)]
+pub(crate) struct PgoutputBehavior {
+    pub(crate) skips_empty_transactions: bool,
+    /// Whether a publication that does not exist yet is passed over, and not an error.
+    pub(crate) skips_missing_publications: bool,
+    /// Whether a column list that leaves nothing out counts as no list.
+    pub(crate) ignores_full_column_lists: bool,
+    /// The catalog caches whose invalidation makes it send every Relation message again, each as
+    /// its number and its catalog's OID. Where there are none, nothing does.
+    pub(crate) watched_caches: &'static [(u8, u32)],
 }
 
 /// The bits of `bimg_info` that moved in 15. A method that a major lacks is 0.
@@ -99,11 +121,21 @@ const V13: Layout = Layout {
     inplace_has_invalidations: false,
     escapes_high_chars: false,
     has_infinite_intervals: false,
+    encloses_jsonpath_numbers: false,
+    has_wide_acl_items: false,
     message_begins_transaction: false,
     catalog_version: 202007201,
     control_file: ControlFormat { version: 1300, crc_offset: 288 },
     relation_map_capacity: 62,
     decoding_reads_commit_log: false,
+    saved_snapshots_list_open_ddl: false,
+    logs_command_invalidations: false,
+    pgoutput: PgoutputBehavior {
+        skips_empty_transactions: false,
+        skips_missing_publications: false,
+        ignores_full_column_lists: true,
+        watched_caches: &[],
+    },
     slot_file: SlotFormat {
         version: 2,
         invalidations: SlotInvalidations::Position,
@@ -119,6 +151,7 @@ const V14: Layout = Layout {
     prune_format: PruneFormat::PruneAndVacuum,
     catalog_version: 202107181,
     decoding_reads_commit_log: true,
+    logs_command_invalidations: true,
     slot_file: SlotFormat { has_two_phase: true, ..V13.slot_file },
     ..V13
 };
@@ -130,7 +163,14 @@ const V15: Layout = Layout {
     stats_item_len: 12,
     has_database_strategies: true,
     escapes_high_chars: true,
+    encloses_jsonpath_numbers: true,
     catalog_version: 202209061,
+    pgoutput: PgoutputBehavior {
+        skips_empty_transactions: true,
+        // pg_publication_namespace, pg_publication and pg_publication_rel.
+        watched_caches: &[(48, 6237), (49, 6104), (51, 6106)],
+        ..V14.pgoutput
+    },
     ..V14
 };
 
@@ -138,12 +178,19 @@ const V16: Layout = Layout {
     major: 16,
     page_magic: 0xD113,
     prune_format: PruneFormat::FreezePlans,
+    has_wide_acl_items: true,
     catalog_version: 202307071,
+    saved_snapshots_list_open_ddl: true,
     relation_map_capacity: 64,
     slot_file: SlotFormat {
         version: 3,
         invalidations: SlotInvalidations::Numbered,
         ..V15.slot_file
+    },
+    pgoutput: PgoutputBehavior {
+        // pg_namespace as well.
+        watched_caches: &[(36, 2615), (48, 6237), (49, 6104), (51, 6106)],
+        ..V15.pgoutput
     },
     ..V15
 };
@@ -169,6 +216,13 @@ const V18: Layout = Layout {
     catalog_version: 202506291,
     control_file: ControlFormat { version: 1800, crc_offset: 292 },
     slot_file: SlotFormat { invalidations: SlotInvalidations::Bits, ..V17.slot_file },
+    pgoutput: PgoutputBehavior {
+        skips_missing_publications: true,
+        ignores_full_column_lists: false,
+        // pg_namespace alone: a change to a publication now names its relations.
+        watched_caches: &[(38, 2615)],
+        ..V17.pgoutput
+    },
     ..V17
 };
 

@@ -12,7 +12,11 @@
 //!
 //! A line pointer (itemid.h) packs a 15-bit offset, a 2-bit state and a 15-bit length.
 
-use super::{Fields, Lsn, Malformed, PAGE_SIZE, Tid, Xid};
+use super::PAGE_SIZE;
+use super::fields::{Fields, Malformed};
+use super::ids::Tid;
+use super::lsn::Lsn;
+use super::xid::Xid;
 
 const HEADER_LEN: usize = 24;
 const LAYOUT_VERSION: u16 = 4;

@@ -1,6 +1,6 @@
 //! The 16-bit checksum of a relation page (checksum_impl.h): 32 interleaved FNV-1a variants.
 
-use super::BlockNumber;
+use super::ids::BlockNumber;
 
 const FNV_PRIME: u32 = 16_777_619;
 

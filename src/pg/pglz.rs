@@ -7,7 +7,7 @@
 //! DDDDLLLL DDDDDDDD [EEEEEEEE]    distance D; length L + 3, plus E when L is 15
 //! ```
 
-use super::Malformed;
+use super::fields::Malformed;
 
 /// The longest match, 273 bytes, takes three bytes of input.
 const MAX_EXPANSION: usize = 273 / 3;

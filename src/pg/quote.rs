@@ -1,11 +1,14 @@
 //! Quoting that keeps a user's text as text in SQL, in a shell and on a terminal.
 
 use std::borrow::Cow;
+use std::fmt::Write;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::Major;
+use super::layout::Major;
 
 /// The keywords that cannot be bare names, by the first supported major that restricts them.
 const KEYWORDS: [(Major, &str); 3] = [(13, KEYWORDS_13), (16, KEYWORDS_16), (17, KEYWORDS_17)];
@@ -46,20 +49,74 @@ pub(crate) fn identifier_in(major: Major, name: &str) -> Cow<'_, str> {
     if is_bare { name.into() } else { format!("\"{}\"", name.replace('"', "\"\"")).into() }
 }
 
-/// A string constant that means the same under either `standard_conforming_strings`.
-pub(crate) fn literal(text: &str) -> String {
-    let prefix = if text.contains('\\') { "E" } else { "" };
-    format!("{prefix}'{}'", text.replace('\\', r"\\").replace('\'', "''"))
+/// As [`identifier`], but a name with a control character is written as `U&"a\001Bb"`. This is the
+/// form for commands that are printed.
+pub(crate) fn printable_identifier(name: &str) -> Cow<'_, str> {
+    if !name.contains(is_display_control) {
+        return identifier(name);
+    }
+    format!("U&{}", escape_controls(&identifier(name), "\\")).into()
 }
 
-/// One word of a POSIX shell's command line.
+/// A string constant that means the same under either `standard_conforming_strings`, and that holds
+/// no control character.
+pub(crate) fn literal(text: &str) -> String {
+    let has_escapes = text.contains(|character| character == '\\' || is_display_control(character));
+    let prefix = if has_escapes { "E" } else { "" };
+    format!("{prefix}'{}'", escape_controls(text, "\\u").replace('\'', "''"))
+}
+
+/// Doubles backslashes, and writes each control character as `prefix` and four hexadecimal digits.
+fn escape_controls(text: &str, prefix: &str) -> String {
+    let mut escaped = String::with_capacity(text.len());
+    for character in text.chars() {
+        match character {
+            '\\' => escaped.push_str(r"\\"),
+            _ if is_display_control(character) => {
+                let _ = write!(escaped, "{prefix}{:04X}", u32::from(character));
+            }
+            _ => escaped.push(character),
+        }
+    }
+    escaped
+}
+
+/// One word of a POSIX shell's command line. It holds no control character, so it can be printed.
 pub(crate) fn shell(word: &str) -> Cow<'_, str> {
-    let is_inert = |byte: u8| byte.is_ascii_alphanumeric() || b"_-+./:,@%".contains(&byte);
-    if !word.is_empty() && word.bytes().all(is_inert) {
+    if !word.is_empty() && word.bytes().all(is_inert_in_shell) {
         word.into()
+    } else if word.contains(is_display_control) {
+        shell_printf(word.as_bytes()).into()
     } else {
         format!("'{}'", word.replace('\'', r"'\''")).into()
     }
+}
+
+/// A path as one word of a command line, even if it is not UTF-8 or starts like an option.
+pub(crate) fn shell_path(path: &Path) -> String {
+    let bytes = path.as_os_str().as_bytes();
+    let prefix = if bytes.starts_with(b"-") { "./" } else { "" };
+    let word = path.to_str().map_or_else(|| shell_printf(bytes).into(), shell);
+    format!("{prefix}{word}")
+}
+
+fn is_inert_in_shell(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || b"_-+./:,@%".contains(&byte)
+}
+
+/// dash has no `$'\033'`, so `printf` makes the bytes that cannot be printed.
+fn shell_printf(bytes: &[u8]) -> String {
+    // `$(...)` drops newlines at the end. A newline is the third character of a new shell's IFS.
+    let newlines = bytes.iter().rev().take_while(|&&byte| byte == b'\n').count();
+    let mut word = "\"$(printf %b '".to_owned();
+    for &byte in &bytes[..bytes.len() - newlines] {
+        if is_inert_in_shell(byte) {
+            word.push(byte.into());
+        } else {
+            let _ = write!(word, "\\0{byte:03o}");
+        }
+    }
+    word + "')" + &"${IFS#??}".repeat(newlines) + "\""
 }
 
 /// Text that cannot move the cursor, start a line or reorder what is around it.
@@ -77,6 +134,11 @@ pub(crate) fn terminal(text: &str) -> Cow<'_, str> {
         }
     }
     escaped.into()
+}
+
+/// Text in a database's encoding. If it is not UTF-8, it is escaped.
+pub(crate) fn lossless(bytes: &[u8]) -> Cow<'_, str> {
+    str::from_utf8(bytes).map_or_else(|_| bytes.escape_ascii().to_string().into(), Cow::from)
 }
 
 /// Control characters, line separators and the marks that change the direction of text.
@@ -107,6 +169,27 @@ mod tests {
     fn keywords_follow_the_major() {
         assert_eq!(identifier_in(16, "json"), "json");
         assert_eq!(identifier_in(17, "json"), "\"json\"");
+    }
+
+    #[test]
+    fn printed_sql_holds_no_control_character() {
+        assert_eq!(printable_identifier("Orders"), "\"Orders\"");
+        assert_eq!(printable_identifier("a\x1b\\\"\u{202E}"), r#"U&"a\001B\\""\202E""#);
+        assert_eq!(literal("a'\n"), r"E'a''\u000A'");
+    }
+
+    #[test]
+    fn sh_reads_every_word_back() {
+        let words: [&[u8]; 7] =
+            [b"", b"$(it's) `a` !b", b"a\x1b[2J%s\\c'\"", b"\n", b"a\nb\n\n", b"\t7", b"caf\xE9"];
+        for word in words {
+            let quoted = shell_path(Path::new(std::ffi::OsStr::from_bytes(word)));
+            assert!(!quoted.contains(is_display_control), "{quoted:?}");
+            let mut sh = std::process::Command::new("sh");
+            let printed = sh.args(["-c", &format!("printf '<%s>' {quoted}")]).output().unwrap();
+            assert_eq!(printed.stdout, [b"<", word, b">"].concat(), "{quoted}");
+        }
+        assert_eq!(shell_path(Path::new("-a b")), "./'-a b'");
     }
 
     #[test]

@@ -7,7 +7,8 @@
 //!
 //! The WAL keeps a tuple from offset 18 on (`xl_heap_header` and what follows).
 
-use super::{Fields, Malformed, varlena};
+use super::fields::{Fields, Malformed};
+use super::varlena;
 
 /// The offset in a whole tuple at which [`Tuple::body`] starts.
 pub(crate) const HEADER_LEN: usize = 23;

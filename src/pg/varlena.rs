@@ -9,7 +9,9 @@
 
 use std::borrow::Cow;
 
-use super::{Fields, Malformed, Oid, pglz};
+use super::fields::{Fields, Malformed};
+use super::ids::Oid;
+use super::pglz;
 
 const EXTERNAL_HEADER: u8 = 0x01;
 const ON_DISK_TAG: u8 = 18;

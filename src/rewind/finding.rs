@@ -4,10 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::catalog::{Operation, Outcome};
+use super::cleared::Cleared;
+use crate::catalog::{Operation, OperationKind, Outcome};
 use crate::pg::{Lsn, Oid, Timestamp, Xid};
 
-/// Whether a slot rewound to the target delivers exactly what one that had always been there would.
+/// Whether the consumer gets exactly what a slot that had always been there would have given it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Verdict {
@@ -34,7 +35,9 @@ pub enum Severity {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Code {
+    NoSlotToCopy,
     NoRestartPoint,
+    TransactionStartMissing,
     WalGap,
     WalCorrupt,
     WalLevel,
@@ -47,13 +50,18 @@ pub(crate) enum Code {
     CatalogRemoved,
     CatalogExposed,
     CommitLogTruncated,
+    Undecodable,
+    UnsupportedSlot,
+    TargetPastFork,
     TimelineDiverged,
 }
 
 impl Code {
     pub(crate) fn as_str(self) -> &'static str {
         match self {
+            Self::NoSlotToCopy => "no-slot-to-copy",
             Self::NoRestartPoint => "no-restart-point",
+            Self::TransactionStartMissing => "transaction-start-missing",
             Self::WalGap => "wal-gap",
             Self::WalCorrupt => "wal-corrupt",
             Self::WalLevel => "wal-level",
@@ -66,6 +74,9 @@ impl Code {
             Self::CatalogRemoved => "catalog-removed",
             Self::CatalogExposed => "catalog-exposed",
             Self::CommitLogTruncated => "commit-log-truncated",
+            Self::Undecodable => "undecodable",
+            Self::UnsupportedSlot => "unsupported-slot",
+            Self::TargetPastFork => "target-past-fork",
             Self::TimelineDiverged => "timeline-diverged",
         }
     }
@@ -81,6 +92,8 @@ impl Serialize for Code {
 #[derive(Clone, Copy, Debug, Serialize)]
 pub(crate) struct LostCommit {
     pub(crate) lsn: Lsn,
+    #[serde(skip)]
+    pub(crate) end: Lsn,
     pub(crate) xid: Xid,
     pub(crate) time: Timestamp,
 }
@@ -104,9 +117,12 @@ pub struct Finding {
     pub(crate) transactions: Option<Vec<LostCommit>>,
     pub(crate) message: String,
     pub(crate) hint: Option<String>,
-    /// The earliest target that escapes it, if any does.
+    /// Which later targets escape it.
     #[serde(skip)]
-    pub(super) cleared_from: Option<Lsn>,
+    pub(super) cleared: Cleared,
+    /// Whether it is a doubt only because the server is running, or may be.
+    #[serde(skip)]
+    pub(super) is_settled_by_stopping: bool,
 }
 
 impl Finding {
@@ -130,6 +146,20 @@ impl Finding {
         &self.message
     }
 
+    /// Whether it is about what some statement did to a catalog row, rather than the statement.
+    pub(crate) fn is_about_a_catalog_row(&self) -> bool {
+        matches!(self.code, Code::CatalogRemoved | Code::CatalogExposed | Code::UnresolvedRelation)
+    }
+
+    /// For a `restricted-operation`: DROP DATABASE, or its move to another tablespace.
+    pub(super) fn is_about_a_whole_database(&self) -> bool {
+        self.relation_oid.is_none()
+    }
+
+    pub(super) fn is_about_a_dropped_database(&self) -> bool {
+        self.operation == Some(OperationKind::DropDatabase.to_string())
+    }
+
     pub(super) fn new(code: Code, severity: Severity, message: impl Into<String>) -> Self {
         Self {
             code,
@@ -148,7 +178,8 @@ impl Finding {
             transactions: None,
             message: message.into(),
             hint: None,
-            cleared_from: None,
+            cleared: Cleared::Never,
+            is_settled_by_stopping: false,
         }
     }
 
@@ -160,8 +191,8 @@ impl Finding {
         Self { hint: Some(hint.into()), ..self }
     }
 
-    pub(super) fn cleared_from(self, cleared_from: Option<Lsn>) -> Self {
-        Self { cleared_from, ..self }
+    pub(super) fn cleared_from(self, cleared: impl Into<Cleared>) -> Self {
+        Self { cleared: cleared.into(), ..self }
     }
 
     pub(super) fn by(self, xid: Xid, outcome: Outcome) -> Self {

@@ -2,10 +2,11 @@
 
 use std::str::FromStr;
 
-use super::Report;
+use super::cleared::Cleared;
 use super::finding::{Code, Severity};
+use super::report::Report;
 use crate::cluster::{self, DataDirectory, Obstacle, Settings, Slot, SlotName, WriteError};
-use crate::pg::{Lsn, Major, Oid, Xid};
+use crate::pg::{Lsn, Major, Oid, Xid, quote};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -22,6 +23,12 @@ pub(crate) enum Error {
          slot's catalog_xmin {0} for one in the future; choose a later target"
     )]
     XminWrapped(Xid),
+    #[error(
+        "a slot that reads WAL written below wal_level=logical saves wrong snapshots, from which slot \
+         {0} could silently get wrong columns; choose a later target, or wait until the restart_lsn \
+         of {0} has moved on"
+    )]
+    HarmsSlot(String),
     #[error(transparent)]
     Read(#[from] cluster::Error),
     #[error(transparent)]
@@ -48,6 +55,8 @@ pub(crate) struct Position {
     pub(crate) consistent: Lsn,
     pub(crate) target: Lsn,
     pub(crate) catalog_xmin: Xid,
+    /// From where on the snapshots that the slot saves are right.
+    saves_rightly: Cleared,
 }
 
 impl Position {
@@ -59,7 +68,13 @@ impl Position {
             return Ok(None);
         };
         let database = report.database_oid.ok_or(Error::UnknownDatabase)?;
-        Ok(Some(Self { database, restart, consistent, target: report.target_lsn, catalog_xmin }))
+        let below_logical = report.findings.iter().filter(|finding| {
+            (finding.code, finding.severity) == (Code::WalLevel, Severity::Blocker)
+        });
+        let saves_rightly =
+            below_logical.map(|finding| finding.cleared).max().unwrap_or(Cleared::Always);
+        let target = report.target_lsn;
+        Ok(Some(Self { database, restart, consistent, target, catalog_xmin, saves_rightly }))
     }
 }
 
@@ -100,6 +115,13 @@ impl SlotChoice {
         if directory.control().next_xid.precedes(at.catalog_xmin) {
             return Err(Error::XminWrapped(at.catalog_xmin));
         }
+        let could_restore = |other: &Slot| {
+            let restart = other.database.and(other.restart_lsn).filter(|_| other.is_valid());
+            restart.is_some_and(|lsn| Cleared::From(lsn) <= at.saves_rightly)
+        };
+        if let Some(other) = directory.slots()?.into_iter().find(could_restore) {
+            return Err(Error::HarmsSlot(other.name));
+        }
         // A slot that had always been there sent each PREPARE before the target as it came. But one
         // between the target and consistency is skipped, and has to be sent when it commits.
         let two_phase_at = if at.consistent <= at.target { at.restart } else { at.consistent };
@@ -133,15 +155,23 @@ impl SlotChoice {
         if self.two_phase && at.consistent <= at.target {
             warnings.push(format!(
                 "a transaction that was prepared before {0} is not sent again, only its outcome, and \
-                 `walscan changes --end {0}` leaves it out too; `walscan xacts --open --end {0}` \
-                 lists any that the consumer must already have",
-                at.target
+                 walscan changes leaves it out of the range before that too; `walscan xacts --open \
+                 --end {0} {1}` lists any that the consumer must already have",
+                at.target,
+                quote::shell_path(directory.path())
             ));
         } else if self.two_phase {
             warnings.push(format!(
                 "a transaction that was prepared before {} is sent whole when it commits, even if \
                  the consumer already has its PREPARE",
                 at.consistent
+            ));
+        }
+        if self.failover {
+            warnings.push(format!(
+                "a standby that has synced an earlier slot named {} keeps that slot's position, and \
+                 would skip these rows after a failover; check that it has dropped it, or use a new name",
+                self.name
             ));
         }
         Ok(warnings)

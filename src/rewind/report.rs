@@ -1,39 +1,25 @@
 //! The answer to a request, which is also the JSON report.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
-use super::activity::{Counts, Subject};
 use super::evidence::Evidence;
-use super::finding::{Finding, Verdict};
-use super::plan::{self, Plan};
-use super::rules::Rules;
-use crate::catalog::row::Class;
-use crate::catalog::{Coverage, Moment};
+use super::finding::{Code, Finding, Verdict};
+use super::plan::{self, Facts, Plan, Recovery};
+use super::request::Rules;
+use super::route::{Route, RouteChoice};
+use super::routes::{self, Routes};
+use super::tables::{ReportedTable, tables};
 use crate::pg::{Lsn, Major, Oid, SystemId, TimelineId, Timestamp, Xid, quote};
 
 const FORMAT_VERSION: u32 = 1;
-
-/// A table that was chosen, or that has changes to be replayed.
-#[derive(Debug, Serialize)]
-pub(crate) struct Table {
-    pub(crate) name: Option<String>,
-    pub(crate) oid: Option<Oid>,
-    /// Given where nothing else is known of it.
-    pub(crate) relfilenode: Option<Oid>,
-    pub(crate) database_oid: Oid,
-    pub(crate) chosen: Option<bool>,
-    #[serde(flatten)]
-    pub(crate) rows: Counts,
-    pub(crate) truncates: u64,
-}
 
 /// The verdict on a rewind, with its reasons. It serializes as `find-restart --format json` prints.
 #[derive(Debug, Serialize)]
 pub struct Report {
     format_version: u32,
     pub(crate) verdict: Verdict,
+    /// The route that `verdict`, `findings` and `earliest_safe_lsn` speak of.
+    pub(crate) route: Route,
     pub(crate) rules: Rules,
     pub(crate) postgres_version: Major,
     #[serde(serialize_with = "as_text")]
@@ -57,10 +43,12 @@ pub struct Report {
     pub(crate) replayed_transactions: u64,
     pub(crate) required_segments: Vec<String>,
     pub(crate) all_tables_chosen: bool,
-    pub(crate) tables: Vec<Table>,
+    pub(crate) tables: Vec<ReportedTable>,
     pub(crate) findings: Vec<Finding>,
     pub(crate) notes: Vec<String>,
     pub(crate) plan: Option<Plan>,
+    pub(crate) routes: Routes,
+    pub(crate) recovery: Recovery,
 }
 
 /// JSON readers commonly lose digits of a 64-bit number.
@@ -69,7 +57,7 @@ fn as_text<S: serde::Serializer>(id: &SystemId, serializer: S) -> Result<S::Ok, 
 }
 
 impl Report {
-    /// The answer.
+    /// The answer, for [`Report::route`].
     pub fn verdict(&self) -> Verdict {
         self.verdict
     }
@@ -79,7 +67,22 @@ impl Report {
         &self.findings
     }
 
-    /// Where the slot must restart so as to skip no commit at or after the target.
+    /// The route that was asked about or, if any would do, the best one.
+    pub fn route(&self) -> Route {
+        self.route
+    }
+
+    /// The answer for any route, whichever was asked about.
+    pub fn verdict_of(&self, route: Route) -> Verdict {
+        self.routes.get(route).verdict
+    }
+
+    /// The reasons for that, the gravest first.
+    pub fn findings_of(&self, route: Route) -> &[Finding] {
+        &self.routes.get(route).findings
+    }
+
+    /// Where a written slot must restart so as to skip no commit at or after the target.
     pub fn restart_lsn(&self) -> Option<Lsn> {
         self.restart_lsn
     }
@@ -94,20 +97,19 @@ impl Report {
         self.earliest_safe_lsn
     }
 
-    pub(super) fn new(evidence: &Evidence<'_>, findings: Vec<Finding>) -> Self {
-        let Evidence { request, history, selection, activity, build, .. } = evidence;
+    pub(super) fn new(evidence: &Evidence<'_>, routes: Routes) -> Self {
+        let Evidence { request, history, selection, summary, build, .. } = evidence;
         let (identity, end) = (request.wal.identity(), history.end().lsn);
         let transactions_before =
-            |lsn| activity.transactions_before(lsn, |oid| selection.has_database(oid));
+            |lsn| summary.transactions_before(lsn, |oid| selection.has_database(oid));
         let skipped = |nearest: Lsn| {
-            transactions_before(
-                evidence.build_from(nearest).map_or(Lsn::MAX, |build| build.consistent),
-            )
+            transactions_before(evidence.build_from(nearest).map(|build| build.consistent))
         };
-        let database_oid = the_database(evidence);
+        let (database_oid, chosen) = (evidence.database(), routes.chosen(request.route));
         let mut report = Self {
             format_version: FORMAT_VERSION,
-            verdict: Verdict::of(&findings),
+            verdict: chosen.verdict,
+            route: chosen.route,
             rules: request.rules,
             postgres_version: identity.layout.major,
             system_id: identity.system_id,
@@ -125,52 +127,79 @@ impl Report {
             catalog_xmin: build.map(|build| build.restart.oldest),
             window_start_lsn: evidence.window_start,
             end_lsn: end,
-            end_time: activity.last_time,
+            end_time: summary.last_time,
             earliest_safe_lsn: None,
-            replayed_transactions: transactions_before(Lsn::MAX),
+            replayed_transactions: transactions_before(None),
             required_segments: required_segments(evidence),
             all_tables_chosen: selection.is_everything(),
             tables: tables(evidence),
-            findings,
+            findings: chosen.findings.clone(),
             notes: notes(evidence),
             plan: None,
+            routes,
+            recovery: Recovery::none(),
         };
-        report.plan = report.plan(evidence);
+        report.add_plans(evidence);
         report
     }
 
-    fn plan(&self, evidence: &Evidence<'_>) -> Option<Plan> {
+    /// Whether the target was given as an LSN that may be another timeline's.
+    pub(crate) fn is_past_a_fork(&self) -> bool {
+        self.findings.iter().any(|finding| finding.code == Code::TargetPastFork)
+    }
+
+    fn add_plans(&mut self, evidence: &Evidence<'_>) {
         let request = evidence.request;
         let tables: Vec<_> = request.choice.tables.iter().map(ToString::to_string).collect();
+        let publications = request.choice.publications.iter();
         let publications: Vec<_> =
-            request.choice.publications.iter().map(|name| quote::identifier(name).into()).collect();
-        plan::plan(&plan::Request {
+            publications.map(|name| quote::printable_identifier(name).into()).collect();
+        let facts = Facts {
             target: self.target_lsn,
             restart_lsn: self.restart_lsn,
             end_lsn: self.end_lsn,
-            verdict: self.verdict,
             rules: self.rules,
             database: self.database_oid,
             database_name: self.database.as_deref(),
             tables: &tables,
             publications: &publications,
             required_segments: &self.required_segments,
-            paths: request.paths,
+            inputs: request.inputs,
             directory: evidence.directory(),
+            source_slot: routes::source_slot(evidence),
+            is_write_safe: self.verdict_of(Route::WriteSlot) == Verdict::Safe,
+            can_stopping_settle_it: (self.routes.get(Route::WriteSlot).objections())
+                .all(|finding| finding.is_settled_by_stopping),
+            subscriber_ddl: &plan::subscriber_ddl(evidence, &self.tables),
             slot: request.slot,
             plugin: request.plugin,
-        })
+        };
+        let [mut copy, replay, write] = [Route::CopySlot, Route::Replay, Route::WriteSlot]
+            .map(|route| plan::plan(&facts, route, self.verdict_of(route)));
+        let asks_to_write = request.route == RouteChoice::Only(Route::WriteSlot);
+        // A running server's slot may be further on than its file.
+        if let Some(copy) = &mut copy
+            && !evidence.server.as_ref().is_some_and(|server| server.is_stopped)
+        {
+            let others = if asks_to_write { [&write, &replay] } else { [&replay, &write] };
+            copy.fallback = surest(others).map(Box::new);
+        }
+        // A copy ends in the same slot as writing one, with no restart.
+        self.plan = match self.route {
+            Route::CopySlot => copy.clone(),
+            Route::Replay => replay.clone(),
+            Route::WriteSlot if asks_to_write => surest([&copy, &write]),
+            Route::WriteSlot => write.clone(),
+        };
+        self.routes.set_plan(Route::CopySlot, copy);
+        self.routes.set_plan(Route::Replay, replay);
+        self.routes.set_plan(Route::WriteSlot, write);
     }
 }
 
-/// The one database that the rewind is about, if the choice or else the changes single one out.
-fn the_database(evidence: &Evidence<'_>) -> Option<Oid> {
-    let mut databases = evidence.selection.holding_databases();
-    if databases.len() != 1 {
-        databases =
-            evidence.deliveries.iter().map(|delivery| delivery.subject.database()).collect();
-    }
-    databases.first().copied().filter(|_| databases.len() == 1)
+/// The first that is safe, or else the first.
+fn surest(plans: [&Option<Plan>; 2]) -> Option<Plan> {
+    plans.into_iter().flatten().min_by_key(|plan| plan.verdict != Verdict::Safe).cloned()
 }
 
 fn required_segments(evidence: &Evidence<'_>) -> Vec<String> {
@@ -182,87 +211,23 @@ fn required_segments(evidence: &Evidence<'_>) -> Vec<String> {
     starts.map(|start| wal.segment_name(Lsn(start)).to_string()).collect()
 }
 
-/// A table's OID, or its file's number if that is all that is known.
-type OidOrFile = Result<Oid, Oid>;
-
-#[derive(Default)]
-struct TableTotal {
-    rows: Counts,
-    truncates: u64,
-    /// Where its name is looked up.
-    lsn: Lsn,
-}
-
-fn tables(evidence: &Evidence<'_>) -> Vec<Table> {
-    let Evidence { history, selection, .. } = evidence;
-    let mut tables: BTreeMap<(Oid, OidOrFile), TableTotal> = BTreeMap::new();
-    for (database, oid) in selection.tables() {
-        tables.insert(
-            (database, Ok(oid)),
-            TableTotal { lsn: evidence.target, ..TableTotal::default() },
-        );
-    }
-    for delivery in evidence.deliveries.iter().filter(|delivery| !delivery.usage.is_pending()) {
-        let (database, usage) = (delivery.subject.database(), delivery.usage);
-        let view = history
-            .view(database, Moment { lsn: usage.first, xid: delivery.writer.unwrap_or_default() });
-        let (table, rows, truncates) = match delivery.subject {
-            Subject::Message(_) => continue,
-            Subject::Truncated(_, oid) => (Ok(oid), Counts::default(), usage.counts.deletes),
-            Subject::File(file) => match view
-                .relation_in(file)
-                .or_else(|| history.owner_of_file(file, usage.first))
-            {
-                Some(class)
-                    if class.is_toast() || class.rewrites.is_valid() || class.oid.is_builtin() =>
-                {
-                    continue;
-                }
-                class => (class.map(|class| class.oid).ok_or(file.number), usage.counts, 0),
-            },
-        };
-        let total = tables.entry((database, table)).or_default();
-        total.rows.add(rows);
-        total.truncates += truncates;
-        total.lsn = usage.first;
-    }
-    let table =
-        |((database, table), TableTotal { rows, truncates, lsn }): ((Oid, OidOrFile), _)| {
-            let class = table.ok().and_then(|oid| history.nearest::<Class>(database, oid, lsn));
-            let coverage =
-                table.map(|oid| selection.covers(history, database, oid, Moment::at(lsn)));
-            Table {
-                name: class.map(|class| history.name_of(database, class, lsn).to_string()),
-                oid: table.ok(),
-                relfilenode: table.err(),
-                database_oid: database,
-                chosen: match coverage {
-                    _ if selection.is_everything() => Some(true),
-                    Ok(Coverage::Itself | Coverage::ThroughParent) => Some(true),
-                    Ok(Coverage::No) => Some(false),
-                    Ok(Coverage::Unknown) | Err(_) => None,
-                },
-                rows,
-                truncates,
-            }
-        };
-    tables.into_iter().map(table).collect()
-}
-
 fn notes(evidence: &Evidence<'_>) -> Vec<String> {
     let history = &evidence.history;
     let mut notes = Vec::new();
     if evidence.selection.is_everything() {
         notes.push("no table was chosen, so all tables were judged".to_owned());
     }
+    if evidence.request.is_for_pgoutput_only() {
+        notes.push("a publication was chosen, so the verdict is for pgoutput only".to_owned());
+    }
     if let Some(lsn) = evidence.request.base.lsn().filter(|_| !history.is_complete()) {
         notes.push(format!(
-            "the catalog given, as of {lsn}, lacks files or the WAL that joins it to this range; \
-             its names are used only as labels"
+            "the catalog given is from {lsn}, and either some of its files or the WAL between there \
+             and the target is missing; its names are shown, but prove nothing"
         ));
     }
     notes.extend(evidence.selection.unresolved().iter().map(|name| {
-        format!("{name} does not appear in this WAL, so its spelling was not checked; --pgdata or --catalog would")
+        format!("{name} does not appear in this WAL, so its spelling was not checked; pass --pgdata or --catalog to check it")
     }));
     if let Some(torn) = &history.end().torn {
         notes.push(format!(

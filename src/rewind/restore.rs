@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Serialize, Serializer};
 
-use crate::cluster::{DataDirectory, Slot, WriteError, Writer};
+use crate::cluster::{DataDirectory, DirectoryWriter, Slot, WriteError};
 use crate::pg::Lsn;
 use crate::source::{self, Archive, ReadError, Segment, SegmentName, SourceOptions, Wal};
 use crate::wal::{self, CheckOnly, ScanOptions, Step};
@@ -20,7 +20,7 @@ pub(crate) enum Error {
     Missing(SegmentName),
     #[error("cannot restore {file}: {cause}")]
     Unreadable { file: String, cause: ReadError },
-    #[error("pg_wal would not serve the slot, so nothing was changed: {0}")]
+    #[error("the slot could not read its WAL from pg_wal, so nothing was changed: {0}")]
     NotWhole(String),
     #[error("interrupted; nothing was changed")]
     Interrupted,
@@ -36,10 +36,10 @@ pub(crate) enum Error {
 pub(crate) struct Restoration<'a> {
     directory: &'a DataDirectory,
     restart: Lsn,
-    files: Vec<(String, Contents<'a>)>,
+    files: Vec<(String, WalFile<'a>)>,
 }
 
-enum Contents<'a> {
+enum WalFile<'a> {
     Segment(&'a Segment),
     History(String),
 }
@@ -65,13 +65,18 @@ impl<'a> Restoration<'a> {
         restart: Lsn,
     ) -> Result<Self, Error> {
         let is_absent = |name: &str| !directory.wal_path().join(name).exists();
+        let size = wal.identity().segment_size;
+        let is_needed = |start: Lsn| start + size > restart;
+        let mut bad_copies = wal.bad_copies().list().into_iter().filter(|copy| copy.is_in_pg_wal);
+        if let Some(copy) = bad_copies.find(|copy| copy.segment_start.is_none_or(is_needed)) {
+            return Err(Error::NotWhole(copy.to_string()));
+        }
         let mut files = Vec::new();
         // Without it the server would look for the older segments under its own timeline's names.
         let history_name = format!("{:08X}.history", wal.timeline().0);
         if !wal.forks().is_empty() && is_absent(&history_name) {
-            files.push((history_name, Contents::History(history_text(wal))));
+            files.push((history_name, WalFile::History(history_text(wal))));
         }
-        let size = wal.identity().segment_size;
         let starts = restart.round_down(size).0..=directory.control().checkpoint.0;
         for start in starts.step_by(size as usize).map(Lsn) {
             let name = wal.segment_name(start);
@@ -79,10 +84,8 @@ impl<'a> Restoration<'a> {
                 let at = wal.segments().partition_point(|segment| segment.start() < start);
                 let found =
                     wal.segments().get(at).filter(|it| it.name() == name && !it.is_partial());
-                files.push((
-                    name.to_string(),
-                    Contents::Segment(found.ok_or(Error::Missing(name))?),
-                ));
+                files
+                    .push((name.to_string(), WalFile::Segment(found.ok_or(Error::Missing(name))?)));
             }
         }
         directory.check_room_for_segments(files.len())?;
@@ -90,7 +93,7 @@ impl<'a> Restoration<'a> {
     }
 
     pub(crate) fn segment_count(&self) -> usize {
-        self.files.iter().filter(|(_, contents)| matches!(contents, Contents::Segment(_))).count()
+        self.files.iter().filter(|(_, contents)| matches!(contents, WalFile::Segment(_))).count()
     }
 
     /// Every file that [`Self::carry_out`] leaves, in the order of writing.
@@ -100,8 +103,8 @@ impl<'a> Restoration<'a> {
             let marker = self.directory.archived_marker(name)?;
             additions.extend(marker.map(|path| Addition { path, source: None }));
             let source = match contents {
-                Contents::Segment(segment) => Some(segment.location()),
-                Contents::History(_) => None,
+                WalFile::Segment(segment) => Some(segment.location()),
+                WalFile::History(_) => None,
             };
             additions.push(Addition { path: self.directory.wal_path().join(name), source });
         }
@@ -116,12 +119,12 @@ impl<'a> Restoration<'a> {
         options: &ScanOptions,
         is_interrupted: &dyn Fn() -> bool,
     ) -> Result<(), Error> {
-        let mut writer = Writer::lock(self.directory)?;
+        let mut writer = DirectoryWriter::lock(self.directory)?;
         let size = self.directory.control().segment_size;
         for (done, (name, contents)) in (1..).zip(&self.files) {
             writer.add_wal_file(name, |write| match contents {
-                Contents::Segment(segment) => copy(segment, size, write),
-                Contents::History(text) => Ok(write(text.as_bytes())?),
+                WalFile::Segment(segment) => copy(segment, size, write),
+                WalFile::History(text) => Ok(write(text.as_bytes())?),
             })?;
             if is_interrupted() {
                 return Err(Error::Interrupted);

@@ -1,6 +1,7 @@
 //! Database records: a database's folder is created or removed.
 
-use super::{List, UNKNOWN_TYPE, opcode};
+use super::info::{UNKNOWN_TYPE, opcode};
+use super::list::List;
 use crate::pg::{Fields, Malformed, Oid};
 use crate::wal::Record;
 

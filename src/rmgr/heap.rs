@@ -1,6 +1,8 @@
 //! Heap records: one row inserted, updated, deleted or locked, and TRUNCATE.
 
-use super::{Invalidation, List, flags};
+use super::info::flags;
+use super::invalidation::Invalidation;
+use super::list::List;
 use crate::pg::tuple::Tuple;
 use crate::pg::{Fields, FileNode, Fork, Malformed, Oid, Tid, Xid};
 use crate::wal::{BlockRef, Record};

@@ -1,7 +1,7 @@
 //! Heap2 records: bulk inserts, page maintenance, and bookkeeping for logical decoding.
 
-use super::List;
 use super::heap::{InsertFlags, Lock, OPCODE_MASK, data_unless_imaged, heap_page};
+use super::list::List;
 use super::prune::Prune;
 use crate::pg::tuple::Tuple;
 use crate::pg::{BlockNumber, Fields, FileNode, Lsn, Malformed, Oid, PruneFormat, Tid, Xid};

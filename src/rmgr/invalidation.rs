@@ -1,6 +1,6 @@
 //! Cache invalidation messages, which several record types carry.
 
-use super::list::{Entry, List};
+use super::list::{List, ListEntry};
 use crate::pg::{Fields, FileNode, Malformed, Oid};
 
 /// `SharedInvalidationMessage`, 16 bytes:
@@ -42,7 +42,7 @@ pub(crate) enum Invalidation {
     Unknown(i8),
 }
 
-impl Entry for Invalidation {
+impl ListEntry for Invalidation {
     const LEN: usize = 16;
 
     #[inline]

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use crate::pg::{Fields, FileNode, Malformed, Oid, Xid};
 
 /// An entry that any `LEN` bytes decode to.
-pub(crate) trait Entry: Sized {
+pub(crate) trait ListEntry: Sized {
     const LEN: usize;
 
     fn read(fields: &mut Fields<'_>) -> Result<Self, Malformed>;
@@ -20,7 +20,7 @@ pub(crate) struct List<'a, T> {
     entry: PhantomData<T>,
 }
 
-impl<'a, T: Entry> List<'a, T> {
+impl<'a, T: ListEntry> List<'a, T> {
     pub(crate) const EMPTY: Self = Self { bytes: &[], stride: T::LEN, entry: PhantomData };
 
     #[inline]
@@ -65,7 +65,7 @@ impl<'a, T: Entry> List<'a, T> {
     }
 }
 
-impl<T: Entry + fmt::Debug> fmt::Debug for List<'_, T> {
+impl<T: ListEntry + fmt::Debug> fmt::Debug for List<'_, T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_list().entries(self.iter()).finish()
     }
@@ -73,7 +73,7 @@ impl<T: Entry + fmt::Debug> fmt::Debug for List<'_, T> {
 
 macro_rules! entries {
     ($($type:ty: $len:literal = $read:ident;)*) => {$(
-        impl Entry for $type {
+        impl ListEntry for $type {
             const LEN: usize = $len;
 
             #[inline]

@@ -1,6 +1,6 @@
 //! LogicalMessage records, from `pg_logical_emit_message`.
 
-use super::{UNKNOWN_TYPE, opcode};
+use super::info::{UNKNOWN_TYPE, opcode};
 use crate::pg::{Fields, Malformed, Oid};
 use crate::wal::Record;
 

@@ -1,6 +1,6 @@
 //! ReplicationOrigin records: an origin is advanced by hand, or dropped.
 
-use super::{UNKNOWN_TYPE, opcode};
+use super::info::{UNKNOWN_TYPE, opcode};
 use crate::pg::{Fields, Lsn, Malformed};
 use crate::wal::Record;
 

@@ -1,7 +1,7 @@
 //! Pruning, vacuuming and freezing of a heap page, which each major logs in its own way.
 
 use super::heap::{data_unless_imaged, heap_page};
-use super::list::{Entry, List};
+use super::list::{List, ListEntry};
 use crate::pg::{BlockNumber, Fields, FileNode, Malformed, PruneFormat, Xid};
 use crate::wal::Record;
 
@@ -38,7 +38,7 @@ pub(crate) struct Redirect {
     pub(crate) to: u16,
 }
 
-impl Entry for Redirect {
+impl ListEntry for Redirect {
     const LEN: usize = 4;
 
     #[inline]
@@ -52,7 +52,7 @@ impl<'a> Prune<'a> {
     pub(super) fn parse(record: &Record<'a>, opcode: u8) -> Result<Self, Malformed> {
         let page = heap_page(record)?;
         let (horizon, shape) =
-            Shape::parse(record.main_data(), record.layout().prune_format, opcode)?;
+            PruneLayout::parse(record.main_data(), record.layout().prune_format, opcode)?;
         let (removes, freezes) = shape.effects();
         let items = data_unless_imaged(page).map(|data| shape.items(data)).transpose()?;
         Ok(Self { file: page.file(), block: page.block(), horizon, removes, freezes, items })
@@ -71,7 +71,7 @@ impl<'a> Prune<'a> {
 ///                                                       [count, dead] [count, unused] frozen
 /// ```
 #[derive(Clone, Copy)]
-enum Shape {
+enum PruneLayout {
     Prune { redirected: u16, dead: u16 },
     Vacuum { unused: u16 },
     FreezeTuples { tuples: u16 },
@@ -79,7 +79,7 @@ enum Shape {
     Combined { flags: u8 },
 }
 
-impl Shape {
+impl PruneLayout {
     const HAS_HORIZON: u8 = 0x08;
     const HAS_PLANS: u8 = 0x10;
     const HAS_REDIRECTS: u8 = 0x20;
@@ -153,7 +153,7 @@ impl Shape {
 }
 
 #[inline]
-fn optional_list<'a, T: Entry>(
+fn optional_list<'a, T: ListEntry>(
     data: &mut Fields<'a>,
     is_present: bool,
 ) -> Result<List<'a, T>, Malformed> {

@@ -1,6 +1,6 @@
 //! RelMap records: a new `pg_filenode.map`, written when a mapped catalog moves.
 
-use super::{UNKNOWN_TYPE, opcode};
+use super::info::{UNKNOWN_TYPE, opcode};
 use crate::pg::{Fields, Malformed, Oid};
 use crate::wal::Record;
 

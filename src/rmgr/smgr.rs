@@ -1,6 +1,6 @@
 //! Storage records: a relation's file is created or cut short.
 
-use super::{UNKNOWN_TYPE, opcode};
+use super::info::{UNKNOWN_TYPE, opcode};
 use crate::pg::{Fields, FileNode, Fork, Malformed};
 use crate::wal::Record;
 

@@ -1,7 +1,8 @@
 //! Standby records: exclusive locks, running transactions, and invalidations without an xid.
 
-use super::list::{Entry, List};
-use super::{Invalidation, UNKNOWN_TYPE, opcode};
+use super::info::{UNKNOWN_TYPE, opcode};
+use super::invalidation::Invalidation;
+use super::list::{List, ListEntry};
 use crate::pg::{Fields, Malformed, Oid, Xid};
 use crate::wal::Record;
 
@@ -41,7 +42,7 @@ pub(crate) struct ExclusiveLock {
     pub(crate) relation: Oid,
 }
 
-impl Entry for ExclusiveLock {
+impl ListEntry for ExclusiveLock {
     const LEN: usize = 12;
 
     fn read(fields: &mut Fields<'_>) -> Result<Self, Malformed> {

@@ -1,6 +1,6 @@
 //! Tablespace records.
 
-use super::{UNKNOWN_TYPE, opcode};
+use super::info::{UNKNOWN_TYPE, opcode};
 use crate::pg::{Fields, Malformed, Oid};
 use crate::wal::Record;
 

@@ -1,6 +1,8 @@
 //! Transaction records: commits, aborts, PREPARE, and what a transaction logs on the way.
 
-use super::{Invalidation, List, UNKNOWN_TYPE};
+use super::info::UNKNOWN_TYPE;
+use super::invalidation::Invalidation;
+use super::list::List;
 use crate::pg::{Fields, FileNode, Lsn, Malformed, Oid, Timestamp, Xid};
 use crate::wal::{Record, RmgrId};
 

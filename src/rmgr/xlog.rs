@@ -1,6 +1,6 @@
 //! XLOG records: checkpoints, settings, timeline switches and bare page images.
 
-use super::{UNKNOWN_TYPE, opcode};
+use super::info::{UNKNOWN_TYPE, opcode};
 use crate::pg::{Fields, Layout, Lsn, Malformed, Oid, TimelineId, Timestamp, WalLevel, Xid};
 use crate::wal::Record;
 

@@ -5,13 +5,14 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::choice::{self, Candidate};
+use super::bad_copies::BadCopies;
 use super::error::Error;
 use super::file::{SegmentFile, StoredFile};
 use super::history::{self, Branch};
-use super::identity::{self, Header, Identity};
+use super::identity::{self, Identity};
 use super::listing::Listing;
 use super::segment::{Segment, Wal};
+use super::timeline_choice::{self, Candidate};
 use crate::pg::{Lsn, TimelineId};
 
 #[derive(Clone, Copy, Debug)]
@@ -26,8 +27,8 @@ pub(crate) struct Timeline {
     pub(crate) id: TimelineId,
     /// Where it left its parent. `None` for timeline 1, and if no history file tells.
     pub(crate) branch: Option<Branch>,
-    /// The timeline whose history file tells its ancestry.
-    historian: Option<TimelineId>,
+    /// The timeline whose history file lists its ancestors: itself, or a descendant.
+    described_by: Option<TimelineId>,
     /// Its part of the archive's files.
     files: Range<usize>,
 }
@@ -43,11 +44,12 @@ pub(crate) struct Archive {
     identity: Identity,
     options: SourceOptions,
     data_directory: Option<PathBuf>,
-    /// Sorted by name, and the copies of one name by how final they are.
+    /// Sorted by name. Of one name's copies, archived ones come first, and live ones last.
     files: Vec<Arc<SegmentFile>>,
     histories: BTreeMap<TimelineId, Vec<Branch>>,
     timelines: Vec<Timeline>,
     notes: Vec<String>,
+    bad_copies: BadCopies,
 }
 
 impl Archive {
@@ -58,15 +60,15 @@ impl Archive {
         files.sort_by_cached_key(|file| {
             (
                 file.name,
-                !file.is_sealed(),
+                !file.is_archived(),
                 file.is_live(),
                 file.is_partial(),
-                file.stored.folder.shelf,
+                file.stored.folder.store,
             )
         });
         files.dedup_by(|left, right| left.name == right.name && left.stored.is_same(&right.stored));
 
-        let identity = identity::survey(&files)?;
+        let identity = identity::identify(&files)?;
         let segment_size = identity.segment_size;
         if let Some(file) = files.iter().find(|file| file.name.start(segment_size).is_none()) {
             return Err(Error::ImpossibleName { file: file.stored.location(), segment_size });
@@ -79,14 +81,20 @@ impl Archive {
             histories: BTreeMap::new(),
             timelines: Vec::new(),
             notes: listing.notes,
+            bad_copies: BadCopies::default(),
         };
-        archive.read_histories(&listing.histories)?;
+        archive.read_histories(listing.histories)?;
         archive.timelines = archive.list_timelines();
         Ok(archive)
     }
 
     pub(crate) fn identity(&self) -> Identity {
         self.identity
+    }
+
+    #[cfg(feature = "replay")]
+    pub(crate) fn options(&self) -> SourceOptions {
+        self.options
     }
 
     /// Set when a path was a data directory, or its pg_wal.
@@ -99,12 +107,17 @@ impl Archive {
         &self.notes
     }
 
+    /// The copies that reading has passed over. The list grows as segments are read.
+    pub(crate) fn bad_copies(&self) -> &BadCopies {
+        &self.bad_copies
+    }
+
     /// In order of their numbers, so a parent comes before its children.
     pub(crate) fn timelines(&self) -> &[Timeline] {
         &self.timelines
     }
 
-    /// The path to `timeline`, or to the one that the cluster evidently went on with.
+    /// The WAL that leads to `timeline`, or by default to the one that the cluster went on with.
     pub(crate) fn follow(&self, timeline: Option<TimelineId>) -> Result<Wal, Error> {
         let mut notes = self.notes.clone();
         let timeline = match timeline {
@@ -114,7 +127,7 @@ impl Archive {
         let forks = self.ancestry(timeline).to_vec();
         let segments = self.segments_on_path(timeline, &forks);
         if segments.is_empty() {
-            let choices = choice::describe(&self.candidates());
+            let choices = timeline_choice::describe(&self.candidates());
             return Err(Error::UnknownTimeline { timeline, choices });
         }
         Ok(Wal { identity: self.identity, timeline, forks, segments, notes })
@@ -125,7 +138,7 @@ impl Archive {
         let candidates = if lowest == highest { Vec::new() } else { self.candidates() };
         let chosen = match &*candidates {
             [] => highest,
-            candidates => choice::choose(candidates, self.identity.segment_size, notes)?,
+            candidates => timeline_choice::choose(candidates, self.identity.segment_size, notes)?,
         };
         for Timeline { id, .. } in self.timelines.iter().filter(|one| one.id > highest) {
             notes.push(format!(
@@ -135,23 +148,16 @@ impl Archive {
         Ok(chosen)
     }
 
-    fn read_histories(&mut self, files: &[(TimelineId, StoredFile)]) -> Result<(), Error> {
-        let mut first_copies = BTreeMap::new();
-        for (timeline, file) in files {
-            let first_copy = *first_copies.entry(timeline).or_insert(file);
-            let added = history::read(file, *timeline).and_then(|branches| {
-                if *self.histories.entry(*timeline).or_insert_with(|| branches.clone()) == branches
-                {
-                    return Ok(());
+    fn read_histories(&mut self, mut files: Vec<(TimelineId, StoredFile)>) -> Result<(), Error> {
+        files.sort_by_key(|&(timeline, _)| timeline);
+        for copies in files.chunk_by(|left, right| left.0 == right.0) {
+            let timeline = copies[0].0;
+            match history::read(copies.iter().map(|(_, file)| file), timeline, &self.bad_copies) {
+                Ok(branches) => drop(self.histories.insert(timeline, branches)),
+                Err(error) if self.files_of(timeline).is_empty() => {
+                    self.notes.push(error.to_string());
                 }
-                let files = [first_copy.location(), file.location()];
-                Err(Error::HistoriesDiffer { timeline: *timeline, files })
-            });
-            match added {
-                Err(error) if self.files_of(*timeline).is_empty() => {
-                    self.notes.push(error.to_string())
-                }
-                added => added?,
+                Err(error) => return Err(error),
             }
         }
         Ok(())
@@ -167,16 +173,16 @@ impl Archive {
         for run in self.files.chunk_by(|left, right| left.name.timeline == right.name.timeline) {
             links.insert(run[0].name.timeline, None);
         }
-        // Newest first, so that a timeline's own history file has the last word.
-        for (&historian, branches) in self.histories.iter().rev() {
+        // Newest first, so that a timeline's own history file overrides its descendants'.
+        for (&described_by, branches) in self.histories.iter().rev() {
             for &branch in branches {
                 links.entry(branch.parent).or_insert(None);
-                links.insert(branch.child, Some((branch, historian)));
+                links.insert(branch.child, Some((branch, described_by)));
             }
         }
         let timeline = |(id, link): (_, Option<_>)| {
-            let (branch, historian) = link.unzip();
-            Timeline { id, branch, historian, files: self.files_of(id) }
+            let (branch, described_by) = link.unzip();
+            Timeline { id, branch, described_by, files: self.files_of(id) }
         };
         links.into_iter().map(timeline).collect()
     }
@@ -184,8 +190,8 @@ impl Archive {
     /// The branches that lead to `timeline`, oldest first.
     fn ancestry(&self, timeline: TimelineId) -> &[Branch] {
         let known = self.timelines.iter().find(|known| known.id == timeline);
-        let Some(historian) = known.and_then(|known| known.historian) else { return &[] };
-        let branches = &self.histories[&historian];
+        let Some(described_by) = known.and_then(|known| known.described_by) else { return &[] };
+        let branches = &self.histories[&described_by];
         &branches[..branches.partition_point(|branch| branch.child <= timeline)]
     }
 
@@ -195,12 +201,12 @@ impl Archive {
 
     /// The timelines that have a segment with WAL in it, and not only recycled or zeroed ones.
     fn candidates(&self) -> Vec<Candidate<'_>> {
-        let is_written = |file: &&Arc<SegmentFile>| match Header::read(&file.stored) {
+        let is_written = |file: &&Arc<SegmentFile>| match file.stored.header() {
             Ok(Some(header)) => header.belongs_in(file.name),
             Ok(None) => !file.is_in_pg_wal(),
             Err(_) => true,
         };
-        let is_servers =
+        let is_in_pg_wal_folder =
             |file: &Arc<SegmentFile>| file.is_in_pg_wal() && file.stored.member.is_none();
         let candidate = |timeline: &Timeline| {
             let files = &self.files[timeline.files.clone()];
@@ -209,8 +215,8 @@ impl Archive {
                 id: timeline.id,
                 ancestry: self.ancestry(timeline.id),
                 extent: self.start_of(&files[0])..self.start_of(last) + self.identity.segment_size,
-                is_in_pg_wal: files.iter().any(is_servers),
-                ends_in_pg_wal: is_servers(last),
+                is_in_pg_wal: files.iter().any(is_in_pg_wal_folder),
+                ends_in_pg_wal: is_in_pg_wal_folder(last),
                 modified: last.stored.modified(),
             })
         };
@@ -231,7 +237,10 @@ impl Archive {
                 if (begin.round_down(size)..end).contains(&start) {
                     segments.pop_if(|parents| parents.start() == start);
                     let range = start..end.min(start + size);
-                    segments.push(Segment::new(copies, range, size, self.options.mmap));
+                    let last_fork = forks.iter().rfind(|fork| fork.lsn <= start);
+                    let oldest = last_fork.map_or(TimelineId(1), |fork| fork.child);
+                    let (mmap, bad_copies) = (self.options.mmap, self.bad_copies.clone());
+                    segments.push(Segment::new(copies, range, size, oldest, mmap, bad_copies));
                 }
             }
             begin = end;

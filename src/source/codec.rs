@@ -6,7 +6,7 @@ use flate2::bufread::GzDecoder;
 use lz4_flex::frame::FrameDecoder as Lz4Decoder;
 
 use super::error::ReadError;
-use super::name::Suffixes;
+use super::pgmoneta;
 
 /// The most that a decoder may keep of earlier output. `zstd --long` and `xz -9` stay within it.
 const MAX_WINDOW_LOG: u32 = 27;
@@ -20,8 +20,8 @@ pub(super) const SIGNATURE_LEN: usize = 64;
 const GZIP_SIGNATURE: &[u8] = b"\x1F\x8B\x08";
 const LZ4_SIGNATURE: &[u8] = b"\x04\x22\x4D\x18";
 
-pub(super) type Stream = Box<dyn Read + Send>;
-type Input = BufReader<Stream>;
+pub(super) type ByteStream = Box<dyn Read + Send>;
+type PackedInput = BufReader<ByteStream>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Codec {
@@ -32,6 +32,7 @@ pub(super) enum Codec {
     Lzma,
     /// Known only so that it can be refused by name.
     Lzo,
+    PgmonetaLz4,
     Snappy,
     Xz,
     Zstd,
@@ -76,23 +77,29 @@ impl Codec {
         })
     }
 
-    /// `None` for a file that is stored as it is. The contents outrank the name.
+    /// `None` for a file that is stored as it is. Where the contents and the name disagree,
+    /// the contents decide.
     pub(super) fn detect(
         head: &[u8],
-        suffixes: Suffixes,
+        named: Option<Self>,
+        is_named_encrypted: bool,
         is_plain: fn(&[u8]) -> bool,
     ) -> Result<Option<Self>, ReadError> {
+        // It has no signature, and a first block of 93 bytes would pass for lzma's.
+        if named == Some(Self::Lz4) && pgmoneta::starts_with_a_block(head) {
+            return Ok(Some(Self::PgmonetaLz4));
+        }
         if let Some(codec) = Self::for_signature(head) {
             return Ok(Some(codec));
         }
         if head.is_empty() || is_plain(head) {
             return Ok(None);
         }
-        if let Some(cipher) = cipher(head).or(suffixes.is_encrypted.then_some("as its name says")) {
+        if let Some(cipher) = cipher(head).or(is_named_encrypted.then_some("as its name says")) {
             return Err(ReadError::Encrypted(cipher));
         }
-        match suffixes.codec {
-            None | Some(Self::Brotli | Self::Lzma) => Ok(suffixes.codec),
+        match named {
+            None | Some(Self::Brotli | Self::Lzma) => Ok(named),
             Some(codec) => Err(ReadError::NotAsNamed(codec.name())),
         }
     }
@@ -102,7 +109,7 @@ impl Codec {
             Self::Brotli => "brotli",
             Self::Bzip2 => "bzip2",
             Self::Gzip => "gzip",
-            Self::Lz4 => "lz4",
+            Self::Lz4 | Self::PgmonetaLz4 => "lz4",
             Self::Lzma => "lzma",
             Self::Lzo => "lzop",
             Self::Snappy => "snappy",
@@ -111,20 +118,21 @@ impl Codec {
         }
     }
 
-    pub(super) fn unpack(self, packed: Stream) -> Result<Stream, ReadError> {
+    pub(super) fn unpack(self, packed: ByteStream) -> Result<ByteStream, ReadError> {
         use liblzma::stream::{CONCATENATED, Stream as Lzma};
 
         let input = BufReader::with_capacity(INPUT_BUFFER_LEN, packed);
-        let lzma = |input, state: Result<Lzma, _>| -> io::Result<Stream> {
+        let lzma = |input, state: Result<Lzma, _>| -> io::Result<ByteStream> {
             Ok(Box::new(liblzma::bufread::XzDecoder::new_stream(input, state?)))
         };
-        let decoder: Stream = match self {
+        let decoder: ByteStream = match self {
             Self::Brotli => brotli(input)?,
             Self::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(input)),
             Self::Gzip => Frames::stream(input, GZIP_SIGNATURE, GzDecoder::new, GzDecoder::get_mut),
             Self::Lz4 => Frames::stream(input, LZ4_SIGNATURE, Lz4Decoder::new, Lz4Decoder::get_mut),
             Self::Lzma => lzma(input, Lzma::new_lzma_decoder(MAX_LZMA_MEMORY))?,
             Self::Lzo => return Err(ReadError::UnsupportedCodec(self.name())),
+            Self::PgmonetaLz4 => Box::new(pgmoneta::Lz4Decoder::new(input)),
             Self::Snappy => Box::new(snap::read::FrameDecoder::new(input)),
             Self::Xz => lzma(input, Lzma::new_stream_decoder(MAX_LZMA_MEMORY, CONCATENATED))?,
             Self::Zstd => {
@@ -162,7 +170,7 @@ fn is_over_memory_limit(error: &io::Error) -> bool {
         || error.to_string() == zstd::zstd_safe::get_error_name(ZSTD_WINDOW_TOO_LARGE)
 }
 
-fn brotli(mut input: Input) -> Result<Stream, ReadError> {
+fn brotli(mut input: PackedInput) -> Result<ByteStream, ReadError> {
     // A standard window is at most 16 MiB. This first byte announces one of up to 1 GiB.
     const LARGE_WINDOW: u8 = 0x11;
     if let [LARGE_WINDOW, log, ..] = input.fill_buf()?
@@ -177,6 +185,7 @@ fn cipher(head: &[u8]) -> Option<&'static str> {
     Some(match head {
         _ if head.starts_with(b"Salted__") => "by pgBackRest or OpenSSL",
         _ if head.starts_with(b"age-encryption.org") => "with age",
+        _ if head.starts_with(b"pghoa1") => "by pghoard",
         _ if head.starts_with(b"yckms") => "by wal-g with Yandex KMS",
         _ if memchr::memmem::find(head, b"envelope-yc-kms").is_some() => "by wal-g with Yandex KMS",
         _ if head.starts_with(b"-----BEGIN PGP") => "with OpenPGP",
@@ -190,7 +199,7 @@ fn cipher(head: &[u8]) -> Option<&'static str> {
 /// A decoder whose errors say what they mean for the file.
 struct Unpacked {
     codec: Codec,
-    decoder: Stream,
+    decoder: ByteStream,
 }
 
 impl Read for Unpacked {
@@ -204,17 +213,17 @@ impl Read for Unpacked {
 struct Frames<D> {
     decoder: D,
     signature: &'static [u8],
-    start: fn(Input) -> D,
-    input: fn(&mut D) -> &mut Input,
+    start: fn(PackedInput) -> D,
+    input: fn(&mut D) -> &mut PackedInput,
 }
 
 impl<D: Read + Send + 'static> Frames<D> {
     fn stream(
-        input: Input,
+        input: PackedInput,
         signature: &'static [u8],
-        start: fn(Input) -> D,
-        input_of: fn(&mut D) -> &mut Input,
-    ) -> Stream {
+        start: fn(PackedInput) -> D,
+        input_of: fn(&mut D) -> &mut PackedInput,
+    ) -> ByteStream {
         Box::new(Self { decoder: start(input), signature, start, input: input_of })
     }
 }
@@ -233,7 +242,7 @@ impl<D: Read> Read for Frames<D> {
             {
                 return Ok(0);
             }
-            let nothing = Input::with_capacity(0, Box::new(io::empty()));
+            let nothing = PackedInput::with_capacity(0, Box::new(io::empty()));
             self.decoder = (self.start)(std::mem::replace(input, nothing));
         }
     }

@@ -64,14 +64,14 @@ pub(crate) enum Error {
     #[error("{file} is not a timeline history: {cause}; restore it from another copy")]
     History { file: String, cause: &'static str },
     #[error(
-        "{} and {} tell different histories of timeline {timeline}, so two servers were promoted \
+        "{} and {} hold different histories of timeline {timeline}, so two servers were promoted \
          to it; give the paths of one of them only",
         .files[0], .files[1]
     )]
     HistoriesDiffer { timeline: TimelineId, files: [String; 2] },
-    #[error("cannot tell which timeline to follow; choose one with --timeline:{choices}")]
+    #[error("cannot tell which timeline to follow; the choices are:{choices}")]
     AmbiguousTimeline { choices: String },
-    #[error("there is no WAL of timeline {timeline}; the choices for --timeline are:{choices}")]
+    #[error("there is no WAL of timeline {timeline}; the choices are:{choices}")]
     UnknownTimeline { timeline: TimelineId, choices: String },
 }
 
@@ -111,7 +111,7 @@ pub(crate) enum ReadError {
     UnsupportedCodec(&'static str),
     #[error("unpacking its {codec} data would take more than {limit_mib} MiB of memory")]
     DecoderMemory { codec: &'static str, limit_mib: u64 },
-    #[error("its contents are not the {0} data that its name promises; it is damaged or encrypted")]
+    #[error("its name says {0}, but its contents are not {0} data; it is damaged or encrypted")]
     NotAsNamed(&'static str),
     #[error("its {codec} data is damaged: {cause}")]
     Compression { codec: &'static str, cause: String },
@@ -127,6 +127,11 @@ pub(crate) enum ReadError {
     Tar(&'static str),
     #[error("the copies {} and {} differ at offset {offset}", .files[0], .files[1])]
     CopiesDiffer { files: Box<[String; 2]>, offset: u64 },
+    #[error("it and {other} differ at offset {offset}, where it has not been written")]
+    Unwritten { other: String, offset: u64 },
+    /// Reading stopped at this offset in the unpacked contents.
+    #[error("{cause}")]
+    At { offset: u64, cause: Box<ReadError> },
     #[error("in the copy {file}: {cause}")]
     InCopy { file: String, cause: Box<ReadError> },
 }
@@ -157,21 +162,38 @@ impl ReadError {
             | Self::TooLong(_)
             | Self::Checksum(_)
             | Self::Tar(_)
+            | Self::Unwritten { .. }
             | Self::CopiesDiffer { .. } => ReadErrorKind::Damaged,
-            Self::InCopy { cause, .. } => cause.kind(),
+            Self::At { cause, .. } | Self::InCopy { cause, .. } => cause.kind(),
+        }
+    }
+
+    pub(super) fn at(self, offset: u64) -> Self {
+        Self::At { offset, cause: Box::new(self) }
+    }
+
+    /// Where the fault is in the unpacked contents. It is 0 for a fault of the file as a whole.
+    pub(crate) fn offset(&self) -> u64 {
+        match self {
+            Self::At { offset, .. }
+            | Self::TooShort { len: offset, .. }
+            | Self::Unwritten { offset, .. }
+            | Self::CopiesDiffer { offset, .. } => *offset,
+            Self::InCopy { cause, .. } => cause.offset(),
+            _ => 0,
         }
     }
 
     pub(crate) fn remedy(&self) -> &'static str {
         match self {
-            Self::Vanished => "run again, or add the archive as a PATH",
+            Self::Vanished => "run again, and give the archive too",
             Self::Io(cause) => io_remedy(cause),
             Self::NotAFile => "give a file or a folder; a pipe cannot be read twice",
             Self::Encrypted(_) | Self::NotAsNamed(_) => {
                 "fetch a plain copy with the tool that archived it"
             }
             Self::UnsupportedCodec(_) | Self::DecoderMemory { .. } => "unpack it first",
-            Self::InCopy { cause, .. } => cause.remedy(),
+            Self::At { cause, .. } | Self::InCopy { cause, .. } => cause.remedy(),
             _ => "use another copy",
         }
     }

@@ -1,26 +1,26 @@
 //! A file that was found, in a folder or in a tar, and the way to its unpacked contents.
 
 use std::ffi::OsStr;
-use std::fs::File;
-use std::io::{self, Cursor, Read};
-use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::io::Read;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use rustix::fs::{Mode, OFlags};
-
-use super::codec::{self, Codec, SIGNATURE_LEN, Stream};
+use super::codec::Codec;
+use super::contents::{FileContents, FileExtent};
 use super::error::{ReadError, shown};
+use super::header::{SegmentHeader, is_plain_segment, page_origin};
 use super::name::{SegmentName, Suffixes};
 use super::tar_stream::Member;
-use crate::pg::quote;
+use crate::pg::{PAGE_SIZE, quote};
 
 /// What a folder's layout says about the segments in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Role {
     /// Only an archiver writes here, and only finished segments.
     Archive,
+    /// `wal/<name>`, which is pg_probackup's archive if its segments are gzipped.
+    ArchiveIfGzipped,
     Unknown,
     /// A server may be writing and recycling files here.
     PgWal,
@@ -31,9 +31,13 @@ pub(super) enum Role {
 pub(super) struct Folder {
     pub(super) path: PathBuf,
     pub(super) role: Role,
-    /// The same number for all the folders of one archive, which one cluster should have filled.
-    pub(super) shelf: usize,
+    pub(super) store: StoreId,
 }
+
+/// One folder of segments, one tar file, or all the subfolders that pgBackRest or Barman spreads
+/// an archive over. One cluster should have filled it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct StoreId(pub(super) usize);
 
 #[derive(Debug)]
 pub(super) struct StoredFile {
@@ -63,7 +67,7 @@ impl StoredFile {
     /// Whether two of the paths given led to this one file.
     pub(super) fn is_same(&self, other: &Self) -> bool {
         let is_in_folder = self.member.is_none() && other.member.is_none();
-        is_in_folder && self.folder.shelf == other.folder.shelf && self.file_name == other.file_name
+        is_in_folder && self.folder.store == other.folder.store && self.file_name == other.file_name
     }
 
     pub(super) fn modified(&self) -> Option<SystemTime> {
@@ -71,20 +75,45 @@ impl StoredFile {
     }
 
     /// `is_plain` recognises the start of a file of this kind that is not compressed.
-    pub(super) fn open(&self, is_plain: fn(&[u8]) -> bool) -> Result<Contents, ReadError> {
+    pub(super) fn open(&self, is_plain: fn(&[u8]) -> bool) -> Result<FileContents, ReadError> {
         let stored = match &self.member {
             Some(member) => member.open()?,
-            None => Contents::Plain(self.open_in_folder()?),
+            None => FileContents::Plain(self.open_in_folder()?),
         };
         stored.unpack(self.suffixes, is_plain)
     }
 
-    fn open_in_folder(&self) -> Result<Extent, ReadError> {
+    /// `None` if the contents do not start like a segment.
+    pub(super) fn header(&self) -> Result<Option<SegmentHeader>, ReadError> {
+        match self.member.as_ref().and_then(|member| member.header) {
+            Some(noted) => Ok(noted),
+            None => SegmentHeader::peek(&mut self.open(is_plain_segment)?),
+        }
+    }
+
+    /// The name that a server gave this segment, which starts with `header`.
+    pub(super) fn original_name(&self, header: SegmentHeader) -> SegmentName {
+        // A timeline's first file starts with its parent's pages, so only the last page can tell.
+        let SegmentHeader { mut timeline, address, segment_size, .. } = header;
+        let mut page = [0; PAGE_SIZE];
+        if let Ok(mut contents) = self.open(is_plain_segment) {
+            for offset in (0..u64::from(segment_size)).step_by(PAGE_SIZE) {
+                let is_read = contents.read_exact(&mut page).is_ok();
+                match page_origin(&page) {
+                    Ok((found, lsn)) if is_read && lsn == address + offset => timeline = found,
+                    _ => break,
+                }
+            }
+        }
+        SegmentName::new(timeline, address, segment_size.into())
+    }
+
+    fn open_in_folder(&self) -> Result<FileExtent, ReadError> {
         let path = self.path();
-        match Extent::open(&path) {
+        match FileExtent::open(&path) {
             // pg_receivewal drops the suffix when it finishes a segment.
             Err(ReadError::Vanished) if path.extension() == Some("partial".as_ref()) => {
-                Extent::open(&path.with_extension(""))
+                FileExtent::open(&path.with_extension(""))
             }
             opened => opened,
         }
@@ -107,115 +136,22 @@ impl SegmentFile {
         self.stored.folder.role == Role::PgWal
     }
 
+    /// Whether it may still change.
     pub(super) fn is_live(&self) -> bool {
         self.is_partial() || self.is_in_pg_wal()
     }
 
-    pub(super) fn is_sealed(&self) -> bool {
-        let is_archived =
-            self.stored.folder.role == Role::Archive || self.stored.suffixes.sha1.is_some();
-        is_archived && !self.is_live()
-    }
-}
-
-/// A stretch of a regular file, read by position.
-pub(super) struct Extent {
-    pub(super) file: File,
-    pub(super) offset: u64,
-    pub(super) len: u64,
-}
-
-impl Extent {
-    pub(super) fn open(path: &Path) -> Result<Self, ReadError> {
-        // Without NONBLOCK, opening a named pipe would wait for a writer.
-        let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
-        let file = match rustix::fs::open(path, flags, Mode::empty()) {
-            Ok(descriptor) => File::from(descriptor),
-            Err(rustix::io::Errno::NOENT) if !path.is_symlink() => return Err(ReadError::Vanished),
-            Err(errno) => return Err(ReadError::Io(errno.into())),
-        };
-        let metadata = file.metadata()?;
-        if !metadata.is_file() {
-            return Err(ReadError::NotAFile);
-        }
-        Ok(Self { file, offset: 0, len: metadata.len() })
+    /// Whether an archiver stored it, which happens only once a segment is finished.
+    pub(super) fn is_archived(&self) -> bool {
+        let StoredFile { folder, suffixes, .. } = &self.stored;
+        let is_in_an_archive = folder.role == Role::Archive
+            || (folder.role == Role::ArchiveIfGzipped && suffixes.codec == Some(Codec::Gzip));
+        (is_in_an_archive || suffixes.sha1.is_some()) && !self.is_live()
     }
 
-    /// Returns how many bytes there were to skip.
-    fn skip(&mut self, len: u64) -> u64 {
-        let len = len.min(self.len);
-        self.offset += len;
-        self.len -= len;
-        len
-    }
-}
-
-impl Read for Extent {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let wanted = self.len.min(buffer.len() as u64) as usize;
-        let len = self.file.read_at(&mut buffer[..wanted], self.offset)?;
-        self.skip(len as u64);
-        Ok(len)
-    }
-}
-
-pub(super) enum Contents {
-    Plain(Extent),
-    /// Can be read only from front to back.
-    Stream(Stream),
-}
-
-impl Contents {
-    pub(super) fn unpack(
-        mut self,
-        suffixes: Suffixes,
-        is_plain: fn(&[u8]) -> bool,
-    ) -> Result<Self, ReadError> {
-        let head = self.peek(SIGNATURE_LEN)?;
-        match Codec::detect(&head, suffixes, is_plain)? {
-            Some(codec) => codec.unpack(Box::new(self)).map(Self::Stream),
-            None => Ok(self),
-        }
-    }
-
-    /// The next `len` bytes, or all there are, left in place to be read again.
-    pub(super) fn peek(&mut self, len: usize) -> Result<Vec<u8>, ReadError> {
-        let mut head = vec![0; len];
-        let (len, outcome) = codec::fill(self, &mut head);
-        outcome?;
-        head.truncate(len);
-        match self {
-            Self::Plain(extent) => {
-                extent.offset -= len as u64;
-                extent.len += len as u64;
-            }
-            Self::Stream(stream) => {
-                let rest = std::mem::replace(stream, Box::new(io::empty()));
-                *stream = Box::new(Cursor::new(head.clone()).chain(rest));
-            }
-        }
-        Ok(head)
-    }
-
-    /// Returns how many bytes there were to skip.
-    pub(super) fn skip(&mut self, len: u64) -> Result<u64, ReadError> {
-        const BUFFER_LEN: u64 = 128 << 10;
-        match self {
-            Self::Plain(extent) => Ok(extent.skip(len)),
-            Self::Stream(stream) => {
-                let capacity = len.min(BUFFER_LEN) as usize;
-                let mut skipped = io::BufReader::with_capacity(capacity, stream.take(len));
-                Ok(io::copy(&mut skipped, &mut io::sink())?)
-            }
-        }
-    }
-}
-
-impl Read for Contents {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        match self {
-            Self::Plain(extent) => extent.read(buffer),
-            Self::Stream(stream) => stream.read(buffer),
-        }
+    /// Whether it is in a pg_wal whose server has yet to archive it.
+    pub(super) fn awaits_archiving(&self) -> bool {
+        let marker = format!("archive_status/{}.ready", self.name);
+        self.is_in_pg_wal() && self.stored.folder.path.join(marker).exists()
     }
 }

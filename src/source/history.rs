@@ -4,10 +4,12 @@
 //! one line per ancestor, oldest first:   timeline <tab> LSN at which it was left <tab> reason
 //! ```
 
+use std::cmp::Reverse;
 use std::io::Read;
 
-use super::error::{Error, ReadError};
-use super::file::StoredFile;
+use super::bad_copies::{BadCopies, BadCopy};
+use super::error::{Error, ReadError, ReadErrorKind};
+use super::file::{Role, StoredFile};
 use crate::pg::{Lsn, TimelineId};
 
 /// A line takes about 50 bytes, so this allows for some 80,000 promotions.
@@ -26,10 +28,46 @@ pub(crate) fn history_name(timeline: TimelineId) -> String {
     format!("{:08X}.history", timeline.0)
 }
 
-/// The branches that lead to `timeline`, oldest first.
-pub(super) fn read(file: &StoredFile, timeline: TimelineId) -> Result<Vec<Branch>, Error> {
-    let text = read_text(file).map_err(|cause| Error::File { file: file.location(), cause })?;
-    parse(&text, timeline).map_err(|cause| Error::History { file: file.location(), cause })
+/// The branches that lead to `timeline`, oldest first, from one or more copies of its history file.
+/// They must agree, but a copy that is cut short or damaged is passed over for a whole one.
+pub(super) fn read<'a>(
+    copies: impl Iterator<Item = &'a StoredFile>,
+    timeline: TimelineId,
+    bad_copies: &BadCopies,
+) -> Result<Vec<Branch>, Error> {
+    let mut copies: Vec<_> = copies.map(|file| (file, read_text(file))).collect();
+    // A stable sort, with the longest first.
+    copies.sort_by_key(|(_, text)| Reverse(text.as_ref().ok().map(String::len)));
+    let unreadable = |file: &StoredFile, cause| Error::File { file: file.location(), cause };
+    let parse = |file: &StoredFile, text: &str| {
+        parse(text, timeline).map_err(|cause| Error::History { file: file.location(), cause })
+    };
+    let (longest, whole) = copies.remove(0);
+    let whole = whole.map_err(|cause| unreadable(longest, cause))?;
+    let branches = parse(longest, &whole)?;
+    for (file, text) in copies {
+        let (offset, cause) = match text {
+            Ok(text) if parse(file, &text).is_ok_and(|own| own == branches) => continue,
+            Ok(text) if whole.starts_with(&text) => (text.len() as u64, "it is cut short".into()),
+            Ok(text) => {
+                parse(file, &text)?;
+                let files = [longest.location(), file.location()];
+                return Err(Error::HistoriesDiffer { timeline, files });
+            }
+            Err(cause) if cause.kind() == ReadErrorKind::Damaged => (0, cause.to_string()),
+            Err(cause) => return Err(unreadable(file, cause)),
+        };
+        bad_copies.add(BadCopy {
+            file: file.location(),
+            timeline,
+            segment_start: None,
+            offset,
+            cause,
+            replacement: longest.location(),
+            is_in_pg_wal: file.folder.role == Role::PgWal,
+        });
+    }
+    Ok(branches)
 }
 
 fn read_text(file: &StoredFile) -> Result<String, ReadError> {
@@ -39,7 +77,8 @@ fn read_text(file: &StoredFile) -> Result<String, ReadError> {
         return Err(ReadError::TooLong(MAX_HISTORY_LEN));
     }
     // A reason may quote a restore point's name, in any encoding.
-    Ok(String::from_utf8_lossy(&text).into_owned())
+    // Space that was reserved but never written reads as zeros.
+    Ok(String::from_utf8_lossy(&text).trim_end_matches('\0').to_owned())
 }
 
 pub(super) fn is_plain_history(head: &[u8]) -> bool {
@@ -47,7 +86,7 @@ pub(super) fn is_plain_history(head: &[u8]) -> bool {
     digits > 0 && head.get(digits) == Some(&b'\t')
 }
 
-fn parse(text: &str, timeline: TimelineId) -> Result<Vec<Branch>, &'static str> {
+pub(crate) fn parse(text: &str, timeline: TimelineId) -> Result<Vec<Branch>, &'static str> {
     let mut branches = Vec::<Branch>::new();
     let lines = text.trim_start_matches('\u{FEFF}').lines().map(str::trim);
     for line in lines.filter(|line| !line.is_empty() && !line.starts_with('#')) {

@@ -9,10 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::error::{Error, ReadError, shown};
-use super::file::{Folder, Role, SegmentFile, StoredFile};
+use super::file::{Folder, Role, SegmentFile, StoreId, StoredFile};
 use super::history::history_name;
-use super::identity::Header;
-use super::name::{self, FileName, Suffixes};
+use super::name::{self, FileName, SegmentName, Suffixes};
 use super::tar_index;
 use crate::pg::TimelineId;
 
@@ -27,7 +26,9 @@ pub(super) struct Listing {
     pub(super) notes: Vec<String>,
     /// Device and inode of each folder and tar read, which also ends link loops.
     visited: HashSet<(u64, u64)>,
-    shelves: HashMap<PathBuf, usize>,
+    stores: HashMap<PathBuf, StoreId>,
+    /// The oldest segment of the pg_wal whose subfolders are being walked.
+    oldest_in_pg_wal: Option<SegmentName>,
     /// The folder of the last file that was itself a path. A shell pattern names thousands in one.
     last_parent: Option<Arc<Folder>>,
     /// Tar files seen in folders. They are more often backups than WAL.
@@ -59,6 +60,9 @@ impl Listing {
         if !path.metadata().map_err(|cause| Error::io(path, cause))?.is_dir() {
             return self.add_named_file(path);
         }
+        if name::is_working_folder(file_name(path)) {
+            return Ok(());
+        }
         self.data_directory = self.data_directory.take().or_else(|| data_directory_of(path));
         self.walk(path, 0)?;
         let tars = std::mem::take(&mut self.unopened_tars);
@@ -86,7 +90,7 @@ impl Listing {
             return self.walk(&path.join("pg_wal"), depth + 1);
         }
         let folder = self.folder(path);
-        let mut others = Vec::new();
+        let (mut others, known) = (Vec::new(), self.segments.len());
         for entry in fs::read_dir(path).map_err(|cause| Error::io(path, cause))? {
             let entry = entry.map_err(|cause| Error::io(path, cause))?;
             let file_name = entry.file_name();
@@ -96,7 +100,14 @@ impl Listing {
             }
         }
         others.sort_by(|(left, _), (right, _)| left.cmp(right));
-        others.iter().try_for_each(|(name, kind)| self.consider(path, name, *kind, depth))
+        let outer = self.oldest_in_pg_wal;
+        if folder.role == Role::PgWal {
+            let names = self.segments[known..].iter().map(|file| file.name);
+            self.oldest_in_pg_wal = names.min_by_key(|name| name.position()).or(outer);
+        }
+        others.iter().try_for_each(|(name, kind)| self.consider(path, name, *kind, depth))?;
+        self.oldest_in_pg_wal = outer;
+        Ok(())
     }
 
     fn consider(
@@ -127,11 +138,19 @@ impl Listing {
             FileName::Segment(_, suffixes) if suffixes.is_unfamiliar && !may_be_wal(&stored) => {
                 return;
             }
+            FileName::Segment(name, _) if self.is_stray(name, &stored) => return,
             FileName::Segment(name, _) => {
                 self.segments.push(Arc::new(SegmentFile { name, stored }))
             }
         }
         self.has_found = true;
+    }
+
+    /// The server reads nothing from the subfolders of a pg_wal, and tools keep markers and
+    /// downloads there. But some users archive there, so WAL older than pg_wal's own counts.
+    fn is_stray(&self, name: SegmentName, file: &StoredFile) -> bool {
+        self.oldest_in_pg_wal
+            .is_some_and(|oldest| name.position() >= oldest.position() || !may_be_wal(file))
     }
 
     /// Adds a file that is itself one of the paths, and so may have any name.
@@ -151,9 +170,9 @@ impl Listing {
         let extension = path.extension().and_then(|word| Suffixes::parse(word.as_bytes()));
         let suffixes = Suffixes { is_unfamiliar: false, ..extension.unwrap_or_default() };
         let stored = in_folder(&folder, file_name.into(), suffixes);
-        match Header::read(&stored) {
+        match stored.header() {
             Ok(Some(header)) => {
-                self.add(FileName::Segment(header.segment_name(&stored), suffixes), stored)
+                self.add(FileName::Segment(stored.original_name(header), suffixes), stored)
             }
 
             _ if self.add_tar(path)? => {}
@@ -187,21 +206,35 @@ impl Listing {
                 shown(path)
             ));
         }
-        let shelf = self.shelf(path);
+        let store = self.store(path);
         let is_wal_tar = file_name(path).starts_with(b"pg_wal.");
-        let folders = [Role::Archive, Role::Unknown, Role::PgWal]
-            .map(|role| Arc::new(Folder { path: path.to_owned(), role, shelf }));
+        let folders = [Role::Archive, Role::ArchiveIfGzipped, Role::Unknown, Role::PgWal]
+            .map(|role| Arc::new(Folder { path: path.to_owned(), role, store }));
+        let role_of = |member: &Path| match member.parent() {
+            _ if is_wal_tar => Role::PgWal,
+            parent => parent.map_or(Role::Unknown, role_by_name),
+        };
+        let in_pg_wal = index.entries.iter().filter_map(|entry| match entry.name {
+            FileName::Segment(name, _) if role_of(&entry.path) == Role::PgWal => Some(name),
+            _ => None,
+        });
+        let (oldest, outer) = (in_pg_wal.min_by_key(|name| name.position()), self.oldest_in_pg_wal);
         for entry in index.entries {
-            let parent = entry.path.parent().map_or(&[][..], file_name);
-            let role = if is_wal_tar { Role::PgWal } else { role_by_name(parent) };
+            let parents = || entry.path.ancestors().skip(1).map(file_name);
+            if parents().any(name::is_working_folder) {
+                continue;
+            }
+            let is_below_pg_wal = parents().skip(1).any(|folder| folder == b"pg_wal");
+            self.oldest_in_pg_wal = oldest.filter(|_| is_below_pg_wal).or(outer);
             let stored = StoredFile {
-                folder: Arc::clone(&folders[role as usize]),
+                folder: Arc::clone(&folders[role_of(&entry.path) as usize]),
                 file_name: entry.path.into_os_string().into(),
                 suffixes: entry.name.suffixes(),
                 member: Some(Box::new(entry.member)),
             };
             self.add(entry.name, stored);
         }
+        self.oldest_in_pg_wal = outer;
         Ok(true)
     }
 
@@ -209,17 +242,19 @@ impl Listing {
         let real_path = Path::new(".").join(path).canonicalize().unwrap_or_else(|_| path.into());
         let role = if file_name(path) == b"pg_wal" || path.join("archive_status").is_dir() {
             Role::PgWal
+        } else if is_pg_probackups(&real_path) {
+            Role::Archive
         } else {
-            role_by_name(file_name(&real_path))
+            role_by_name(&real_path)
         };
         let archive = real_path.parent().filter(|_| name::is_prefix_folder(file_name(&real_path)));
-        let shelf = self.shelf(archive.unwrap_or(&real_path));
-        Arc::new(Folder { path: path.to_owned(), role, shelf })
+        let store = self.store(archive.unwrap_or(&real_path));
+        Arc::new(Folder { path: path.to_owned(), role, store })
     }
 
-    fn shelf(&mut self, path: &Path) -> usize {
-        let next = self.shelves.len();
-        *self.shelves.entry(path.to_owned()).or_insert(next)
+    fn store(&mut self, path: &Path) -> StoreId {
+        let next = StoreId(self.stores.len());
+        *self.stores.entry(path.to_owned()).or_insert(next)
     }
 }
 
@@ -229,20 +264,30 @@ fn in_folder(folder: &Arc<Folder>, file_name: OsString, suffixes: Suffixes) -> S
 
 /// False only for a file that can be read, and is something else.
 fn may_be_wal(file: &StoredFile) -> bool {
-    !matches!(Header::read(file), Ok(None) | Err(ReadError::NotAFile))
+    !matches!(file.header(), Ok(None) | Err(ReadError::NotAFile | ReadError::NotAsNamed(_)))
 }
 
 fn file_name(path: &Path) -> &[u8] {
     path.file_name().unwrap_or_default().as_bytes()
 }
 
-fn role_by_name(folder: &[u8]) -> Role {
-    match folder {
+fn role_by_name(folder: &Path) -> Role {
+    match file_name(folder) {
         b"pg_wal" => Role::PgWal,
         b"wal_005" => Role::Archive,
-        _ if name::is_prefix_folder(folder) => Role::Archive,
+        name if name::is_prefix_folder(name) => Role::Archive,
+        _ if folder.parent().map(file_name) == Some(b"wal") => Role::ArchiveIfGzipped,
         _ => Role::Unknown,
     }
+}
+
+/// pg_probackup keeps an instance's WAL in `wal/NAME`, and its settings in `backups/NAME`.
+fn is_pg_probackups(folder: &Path) -> bool {
+    let settings = |(wal, instance): (&Path, &OsStr)| {
+        wal.with_file_name("backups").join(instance).join("pg_probackup.conf")
+    };
+    let wal = folder.parent().filter(|parent| file_name(parent) == b"wal");
+    wal.zip(folder.file_name()).map(settings).is_some_and(|file| file.exists())
 }
 
 fn is_data_directory(path: &Path) -> bool {

@@ -5,23 +5,30 @@
 //! [`Segment`]s any thread can open. Nothing here looks at records.
 
 mod archive;
-mod choice;
+mod bad_copies;
 mod codec;
+mod contents;
 mod copies;
 mod error;
 mod file;
+mod header;
 mod history;
 mod identity;
 mod listing;
 mod name;
 mod pages;
+mod pgmoneta;
 mod reader;
 mod segment;
 mod tar_index;
 mod tar_stream;
+mod timeline_choice;
 
 pub(crate) use archive::{Archive, SourceOptions, Timeline};
+pub(crate) use bad_copies::{BadCopies, BadCopy};
 pub(crate) use error::{Error, ReadError, ReadErrorKind};
+#[cfg(feature = "replay")]
+pub(crate) use history::parse as parse_history;
 pub(crate) use history::{Branch, history_name};
 pub(crate) use identity::Identity;
 pub(crate) use name::SegmentName;

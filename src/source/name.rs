@@ -11,23 +11,14 @@ use super::codec::Codec;
 use crate::pg::{Lsn, TimelineId};
 
 /// Suffixes of files that archivers keep beside segments, and of uploads that never finished.
-const SIDECARS: [&str; 15] = [
-    "backup",
-    "done",
-    "duplicate",
-    "error",
-    "md5",
-    "ok",
-    "part",
-    "ready",
-    "sha1",
-    "sha256",
-    "sha512",
-    "summary",
-    "temp",
-    "tmp",
-    "unknown",
+#[rustfmt::skip]
+const SIDECARS: [&str; 20] = [
+    "backup", "done", "duplicate", "error", "filepart", "json", "lock", "md5", "metadata", "ok",
+    "part", "prefetch", "ready", "sha1", "sha256", "sha512", "summary", "temp", "tmp", "unknown",
 ];
+/// Where archivers keep marker files that are named like segments, and downloads ahead of a recovery.
+const WORKING_FOLDERS: [&str; 6] =
+    [".wal-e", ".wal-g", "pbk_prefetch", "walg_archive_status", "walg_data", ".rsync-partial"];
 const CIPHERS: [&str; 5] = ["aes", "age", "enc", "gpg", "pgp"];
 
 /// A segment's name: its timeline, the high half of its LSN, and its number within that half.
@@ -42,6 +33,11 @@ impl SegmentName {
     pub(crate) fn new(timeline: TimelineId, lsn: Lsn, segment_size: u64) -> Self {
         let low = (u64::from(lsn.0 as u32) / segment_size) as u32;
         Self { timeline, high: (lsn.0 >> 32) as u32, low }
+    }
+
+    /// Orders segments by their place in the WAL, whatever their timelines.
+    pub(super) fn position(self) -> (u32, u32) {
+        (self.high, self.low)
     }
 
     /// `None` if no segment of this size can have this name.
@@ -140,7 +136,13 @@ pub(super) fn is_prefix_folder(name: &[u8]) -> bool {
 /// Whether this is something that lies among segments, and that `pg_wal/*` would match.
 pub(super) fn is_bookkeeping(name: &[u8]) -> bool {
     let is_backup_label = name.split(|&byte| byte == b'.').nth(2) == Some(b"backup");
-    is_backup_label || [&b"archive_status"[..], b"summaries", b"lost+found"].contains(&name)
+    let is_the_servers = [&b"archive_status"[..], b"summaries", b"lost+found"].contains(&name);
+    is_backup_label || is_the_servers || is_working_folder(name)
+}
+
+/// Whether a tool keeps files of its own in this folder, which are not the cluster's WAL.
+pub(super) fn is_working_folder(name: &[u8]) -> bool {
+    WORKING_FOLDERS.iter().any(|known| known.as_bytes() == name)
 }
 
 pub(super) fn is_tar(name: &[u8]) -> bool {

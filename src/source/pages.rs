@@ -5,12 +5,13 @@ use std::ops::Range;
 use sha1::{Digest, Sha1};
 
 use super::codec;
+use super::contents::FileContents;
 use super::error::ReadError;
-use super::file::{Contents, SegmentFile};
+use super::file::SegmentFile;
 use crate::pg::PAGE_SIZE;
 
 pub(super) struct FilePages {
-    contents: Contents,
+    contents: FileContents,
     /// The offsets still to be delivered.
     unread: Range<u64>,
     segment_size: u64,
@@ -24,7 +25,7 @@ impl FilePages {
     /// The checksum in the file's name is checked if `checks_name` and `range` is all of it.
     pub(super) fn new(
         file: &SegmentFile,
-        contents: Contents,
+        contents: FileContents,
         range: Range<u64>,
         segment_size: u64,
         checks_name: bool,
@@ -84,11 +85,12 @@ impl FilePages {
         match outcome {
             Ok(()) | Err(ReadError::Unfinished(_)) if self.is_partial => Ok(()),
             Ok(()) => Err(ReadError::TooShort { len, expected: self.segment_size }),
-            Err(error) => Err(error),
+            Err(error) => Err(error.at(len)),
         }
     }
 
-    /// Asking for one more byte makes a decoder check its trailer, and stops a bomb at once.
+    /// Asking for one more byte makes a decoder check its trailer, and finds a file that is too long
+    /// without unpacking the rest.
     fn check_end(&mut self) -> Result<(), ReadError> {
         match codec::fill(&mut self.contents, &mut [0]) {
             (0, Ok(())) => {}

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use memmap2::{Mmap, MmapOptions};
 
+use super::contents::FileExtent;
 use super::copies::Copies;
 use super::error::ReadError;
-use super::file::Extent;
 use super::pages::FilePages;
 use crate::pg::PAGE_SIZE;
 
@@ -19,27 +19,29 @@ const WINDOW_LEN: u64 = 5 << 20;
 /// Less than this is cheaper to copy than to map and unmap.
 pub(super) const SHORTEST_MAPPED: u64 = 1 << 20;
 
-pub(crate) struct SegmentReader(Method);
+pub(crate) struct SegmentReader(ReadMethod);
 
-enum Method {
-    Mapped { extent: Extent, unread: Range<u64>, window: Mmap, is_delivered: bool },
-    Buffered { input: Input, buffer: Vec<u8>, len: usize },
+enum ReadMethod {
+    Mapped { extent: FileExtent, unread: Range<u64>, window: Mmap, is_delivered: bool },
+    Buffered { input: PageInput, buffer: Vec<u8>, len: usize },
 }
 
-pub(super) enum Input {
+pub(super) enum PageInput {
     One(Box<FilePages>),
     Several(Copies),
 }
 
 impl SegmentReader {
-    pub(super) fn buffered(input: Input) -> Self {
-        Self(Method::Buffered { input, buffer: Vec::new(), len: 0 })
+    pub(super) fn buffered(input: PageInput) -> Self {
+        Self(ReadMethod::Buffered { input, buffer: Vec::new(), len: 0 })
     }
 
     /// Hands the extent back if its file system cannot map it.
-    pub(super) fn mapped(extent: Extent, mut unread: Range<u64>) -> Result<Self, Extent> {
+    pub(super) fn mapped(extent: FileExtent, mut unread: Range<u64>) -> Result<Self, FileExtent> {
         match map_window(&extent, &mut unread) {
-            Ok(window) => Ok(Self(Method::Mapped { extent, unread, window, is_delivered: false })),
+            Ok(window) => {
+                Ok(Self(ReadMethod::Mapped { extent, unread, window, is_delivered: false }))
+            }
             Err(_) => Err(extent),
         }
     }
@@ -47,7 +49,7 @@ impl SegmentReader {
     /// Loads the next chunk. Returns false at the end of the range, or of a partial segment.
     pub(crate) fn advance(&mut self) -> Result<bool, ReadError> {
         match &mut self.0 {
-            Method::Mapped { extent, unread, window, is_delivered } => {
+            ReadMethod::Mapped { extent, unread, window, is_delivered } => {
                 if std::mem::replace(is_delivered, true) {
                     if unread.is_empty() {
                         return Ok(false);
@@ -56,13 +58,13 @@ impl SegmentReader {
                 }
                 Ok(true)
             }
-            Method::Buffered { input, buffer, len } => {
+            ReadMethod::Buffered { input, buffer, len } => {
                 if buffer.len() < CHUNK_LEN {
                     *buffer = vec![0; if buffer.is_empty() { FIRST_CHUNK_LEN } else { CHUNK_LEN }];
                 }
                 *len = match input {
-                    Input::One(pages) => pages.read(buffer)?,
-                    Input::Several(copies) => copies.read(buffer)?,
+                    PageInput::One(pages) => pages.read(buffer)?,
+                    PageInput::Several(copies) => copies.read(buffer)?,
                 };
                 Ok(*len > 0)
             }
@@ -73,14 +75,14 @@ impl SegmentReader {
     #[inline]
     pub(crate) fn chunk(&self) -> &[u8] {
         match &self.0 {
-            Method::Mapped { window, .. } => window,
-            Method::Buffered { buffer, len, .. } => &buffer[..*len],
+            ReadMethod::Mapped { window, .. } => window,
+            ReadMethod::Buffered { buffer, len, .. } => &buffer[..*len],
         }
     }
 }
 
 #[expect(unsafe_code, reason = "mapping a file saves copying every byte of it")]
-fn map_window(extent: &Extent, unread: &mut Range<u64>) -> std::io::Result<Mmap> {
+fn map_window(extent: &FileExtent, unread: &mut Range<u64>) -> std::io::Result<Mmap> {
     let end = (unread.start + WINDOW_LEN).min(unread.end);
     let mut options = MmapOptions::new();
     options.offset(extent.offset + unread.start).len((end - unread.start) as usize);

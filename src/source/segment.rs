@@ -1,18 +1,21 @@
-//! One path through the timelines, as a row of segments.
+//! One path through the timelines, as a list of segments.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use smallvec::SmallVec;
 
-use super::copies::Copies;
+use super::bad_copies::BadCopies;
+use super::contents::FileContents;
+use super::copies::{Copies, ExpectedPage};
 use super::error::ReadError;
-use super::file::{Contents, SegmentFile};
+use super::file::SegmentFile;
+use super::header::is_plain_segment;
 use super::history::Branch;
-use super::identity::{Identity, is_plain_segment};
+use super::identity::Identity;
 use super::name::SegmentName;
 use super::pages::FilePages;
-use super::reader::{Input, SHORTEST_MAPPED, SegmentReader};
+use super::reader::{PageInput, SHORTEST_MAPPED, SegmentReader};
 use crate::pg::{Lsn, TimelineId};
 
 /// The WAL that leads to one timeline.
@@ -49,6 +52,17 @@ impl Wal {
         &self.segments
     }
 
+    /// The segment that holds `lsn`, if it is here.
+    pub(crate) fn segment_at(&self, lsn: Lsn) -> Option<&Segment> {
+        let index = self.segments.partition_point(|segment| segment.end() <= lsn);
+        self.segments.get(index).filter(|segment| segment.start() <= lsn)
+    }
+
+    /// The copies that reading has passed over so far.
+    pub(crate) fn bad_copies(&self) -> &BadCopies {
+        &self.segments[0].bad_copies
+    }
+
     /// The file that a server on this path reads `lsn` from, whether it is here or not.
     pub(crate) fn segment_name(&self, lsn: Lsn) -> SegmentName {
         let size = self.identity.segment_size;
@@ -80,11 +94,13 @@ impl Wal {
 pub(crate) struct Segment {
     range: Range<Lsn>,
     size: u64,
-    /// The most final copy comes first.
+    oldest_timeline: TimelineId,
+    /// Archived copies come first, and live ones last.
     files: SmallVec<[Arc<SegmentFile>; 1]>,
     may_map: bool,
     checks_name: bool,
     is_seekable: OnceLock<bool>,
+    bad_copies: BadCopies,
 }
 
 impl Segment {
@@ -92,10 +108,21 @@ impl Segment {
         files: &[Arc<SegmentFile>],
         range: Range<Lsn>,
         size: u64,
-        mmap: bool,
+        oldest_timeline: TimelineId,
+        may_map: bool,
+        bad_copies: BadCopies,
     ) -> Self {
         let (files, is_seekable) = (files.into(), OnceLock::new());
-        Self { range, size, files, may_map: mmap, checks_name: false, is_seekable }
+        Self {
+            range,
+            size,
+            oldest_timeline,
+            files,
+            may_map,
+            checks_name: false,
+            is_seekable,
+            bad_copies,
+        }
     }
 
     pub(crate) fn start(&self) -> Lsn {
@@ -115,16 +142,25 @@ impl Segment {
         self.name().timeline
     }
 
-    /// The path, and the member if it is in a tar, fit for a terminal.
+    /// The timeline that its first page belongs to, as far as the history tells. A page from an
+    /// older one was left by recycling.
+    pub(crate) fn oldest_timeline(&self) -> TimelineId {
+        self.oldest_timeline
+    }
+
+    /// The path, and the member if it is in a tar, fit for a terminal. Of several copies, it is the
+    /// first that is not known to be bad.
     pub(crate) fn location(&self) -> String {
-        self.files[0].stored.location()
+        let mut locations = self.files.iter().map(|file| file.stored.location());
+        let sound = locations.find(|location| !self.bad_copies.has(location));
+        sound.unwrap_or_else(|| self.files[0].stored.location())
     }
 
     /// Whether it is cheap to open at any offset. The first call looks into the file.
     pub(crate) fn is_seekable(&self) -> bool {
         let is_plain = |file: &SegmentFile| {
             !file.stored.member.as_ref().is_some_and(|member| member.is_in_a_stream)
-                && matches!(file.stored.open(is_plain_segment), Ok(Contents::Plain(_)))
+                && matches!(file.stored.open(is_plain_segment), Ok(FileContents::Plain(_)))
         };
         // Copies are compared from the start, since where one stops depends on what came before.
         *self.is_seekable.get_or_init(|| match &*self.files {
@@ -143,8 +179,13 @@ impl Segment {
     }
 
     /// Whether it is known to have been archived, so that the WAL cannot end inside it.
-    pub(crate) fn is_sealed(&self) -> bool {
-        self.files[0].is_sealed()
+    pub(crate) fn is_archived(&self) -> bool {
+        self.files[0].is_archived()
+    }
+
+    /// Whether a server has yet to archive it, so that the archive's copy may be unfinished.
+    pub(crate) fn awaits_archiving(&self) -> bool {
+        self.files.iter().any(|file| file.awaits_archiving())
     }
 
     /// `range` is in offsets from the start of the file, at page boundaries.
@@ -154,20 +195,23 @@ impl Segment {
         };
         let [file] = &*self.files else {
             let open = |file: &SegmentFile| Ok(pages(file, file.stored.open(is_plain_segment)?));
-            let copies = Copies::open(&self.files, self.start(), range.start, open)?;
-            return Ok(SegmentReader::buffered(Input::Several(copies)));
+            let lsn = self.start() + range.start;
+            let first_page = ExpectedPage { lsn, oldest_timeline: self.oldest_timeline };
+            let copies =
+                Copies::open(&self.files, first_page, self.size, self.bad_copies.clone(), open)?;
+            return Ok(SegmentReader::buffered(PageInput::Several(copies)));
         };
         let is_long = range.end - range.start >= SHORTEST_MAPPED;
         let may_map = self.may_map && !self.checks_name && !file.is_live() && is_long;
         let contents = match file.stored.open(is_plain_segment)? {
-            Contents::Plain(extent) if may_map && extent.len == self.size => {
+            FileContents::Plain(extent) if may_map && extent.len == self.size => {
                 match SegmentReader::mapped(extent, range.clone()) {
                     Ok(reader) => return Ok(reader),
-                    Err(extent) => Contents::Plain(extent),
+                    Err(extent) => FileContents::Plain(extent),
                 }
             }
             contents => contents,
         };
-        Ok(SegmentReader::buffered(Input::One(Box::new(pages(file, contents)))))
+        Ok(SegmentReader::buffered(PageInput::One(Box::new(pages(file, contents)))))
     }
 }

@@ -13,9 +13,9 @@ use std::sync::Arc;
 use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, PaxExtensions};
 
 use super::codec;
+use super::contents::FileContents;
 use super::error::{Error, ReadError, shown};
-use super::file::Contents;
-use super::identity::{Header, is_plain_segment};
+use super::header::{SegmentHeader, is_plain_segment};
 use super::name::FileName;
 use super::tar_stream::{Holes, Member, Tar};
 
@@ -36,19 +36,19 @@ const CUT_SHORT: ReadError = ReadError::Tar("it is cut short");
 const BAD_HEADER: ReadError = ReadError::Tar("a member's header is damaged");
 const BAD_SPARSE_MAP: ReadError = ReadError::Tar("a sparse member's map is damaged");
 
-pub(super) struct Entry {
+pub(super) struct TarEntry {
     pub(super) path: PathBuf,
     pub(super) name: FileName,
     pub(super) member: Member,
 }
 
-pub(super) struct Index {
-    pub(super) entries: Vec<Entry>,
+pub(super) struct TarIndex {
+    pub(super) entries: Vec<TarEntry>,
     /// The unpacked length, if the tar is compressed as a whole.
     stream_len: Option<u64>,
 }
 
-impl Index {
+impl TarIndex {
     pub(super) fn is_slow_to_read(&self) -> bool {
         let segments = self.entries.iter().filter_map(|entry| match entry.name {
             FileName::Segment(name, _) => Some(name),
@@ -59,7 +59,7 @@ impl Index {
 }
 
 /// `None` if the file is not a tar.
-pub(super) fn read(path: &Path) -> Result<Option<Index>, Error> {
+pub(super) fn read(path: &Path) -> Result<Option<TarIndex>, Error> {
     let unreadable = |cause| Error::File { file: shown(path), cause };
     let tar = Arc::new(Tar::new(path));
     let mut contents = tar.open().map_err(unreadable)?;
@@ -149,12 +149,12 @@ fn decimal(digits: &[u8]) -> Result<u64, ReadError> {
 
 struct Walker {
     tar: Arc<Tar>,
-    contents: Contents,
+    contents: FileContents,
     position: u64,
 }
 
 impl Walker {
-    fn index(mut self) -> Result<Index, ReadError> {
+    fn index(mut self) -> Result<TarIndex, ReadError> {
         let mut entries = Vec::new();
         let mut extensions = Extensions::default();
         while let Some(header) = self.header()? {
@@ -172,8 +172,8 @@ impl Walker {
             }
         }
 
-        let stream_len = matches!(self.contents, Contents::Stream(_)).then_some(self.position);
-        Ok(Index { entries, stream_len })
+        let stream_len = matches!(self.contents, FileContents::Stream(_)).then_some(self.position);
+        Ok(TarIndex { entries, stream_len })
     }
 
     /// `None` at the end of the file. Zeros mark the end of a tar, but may also be a lost header or
@@ -209,7 +209,7 @@ impl Walker {
         header: &tar::Header,
         len: u64,
         mut extensions: Extensions,
-    ) -> Result<Option<Entry>, ReadError> {
+    ) -> Result<Option<TarEntry>, ReadError> {
         let kind = header.entry_type();
         if kind == EntryType::GNUSparse {
             self.read_gnu_map(header, &mut extensions)?;
@@ -221,7 +221,9 @@ impl Walker {
         let is_file = kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse();
         let name = path.file_name().and_then(|name| FileName::parse(name.as_bytes()));
         let entry = match name.filter(|_| is_file) {
-            Some(name) => Some(Entry { path, name, member: self.locate(name, end, extensions)? }),
+            Some(name) => {
+                Some(TarEntry { path, name, member: self.locate(name, end, extensions)? })
+            }
             None => None,
         };
         self.skip_to_block(end)?;
@@ -242,7 +244,7 @@ impl Walker {
             tar: Arc::clone(&self.tar),
             stored: self.position..end,
             holes: extensions.holes(len)?,
-            is_in_a_stream: matches!(self.contents, Contents::Stream(_)),
+            is_in_a_stream: matches!(self.contents, FileContents::Stream(_)),
             header: None,
             whole: None,
         };
@@ -257,8 +259,9 @@ impl Walker {
                 FileName::History(..) => {}
                 FileName::Segment(_, suffixes) => {
                     let head = member.fill_holes(Box::new(std::io::Cursor::new(head)));
-                    let contents = Contents::Stream(head).unpack(suffixes, is_plain_segment);
-                    member.header = contents.and_then(|mut head| Header::peek(&mut head)).ok();
+                    let contents = FileContents::Stream(head).unpack(suffixes, is_plain_segment);
+                    member.header =
+                        contents.and_then(|mut head| SegmentHeader::peek(&mut head)).ok();
                 }
             }
         }

@@ -11,10 +11,10 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::codec::Stream;
+use super::codec::ByteStream;
+use super::contents::{FileContents, FileExtent};
 use super::error::ReadError;
-use super::file::{Contents, Extent};
-use super::identity::Header;
+use super::header::SegmentHeader;
 use super::name::Suffixes;
 
 const MAX_PARKED_DECODERS: usize = 6;
@@ -25,7 +25,7 @@ const MAX_REPLAY_LEN: usize = 1 << 20;
 pub(super) struct Tar {
     path: PathBuf,
     /// The one used longest ago comes first.
-    parked: Mutex<VecDeque<Decoder>>,
+    parked: Mutex<VecDeque<TarCursor>>,
 }
 
 impl std::fmt::Debug for Tar {
@@ -34,14 +34,14 @@ impl std::fmt::Debug for Tar {
     }
 }
 
-struct Decoder {
-    contents: Contents,
+struct TarCursor {
+    contents: FileContents,
     position: u64,
     /// The bytes just before `position`.
     replay: Vec<u8>,
 }
 
-impl Decoder {
+impl TarCursor {
     fn earliest(&self) -> u64 {
         self.position - self.replay.len() as u64
     }
@@ -52,25 +52,26 @@ impl Tar {
         Self { path: path.to_owned(), parked: Mutex::default() }
     }
 
-    pub(super) fn open(&self) -> Result<Contents, ReadError> {
+    pub(super) fn open(&self) -> Result<FileContents, ReadError> {
         let suffixes = self.path.extension().and_then(|word| Suffixes::parse(word.as_bytes()));
         // A plain tar starts with a member's name, padded with zeros.
         let is_plain = |head: &[u8]| head.iter().all(|&byte| byte == 0 || byte.is_ascii_graphic());
-        Contents::Plain(Extent::open(&self.path)?).unpack(suffixes.unwrap_or_default(), is_plain)
+        FileContents::Plain(FileExtent::open(&self.path)?)
+            .unpack(suffixes.unwrap_or_default(), is_plain)
     }
 
-    fn parked(&self) -> MutexGuard<'_, VecDeque<Decoder>> {
+    fn parked(&self) -> MutexGuard<'_, VecDeque<TarCursor>> {
         self.parked.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn take_decoder_before(&self, position: u64) -> Option<Decoder> {
+    fn take_decoder_before(&self, position: u64) -> Option<TarCursor> {
         let mut parked = self.parked();
         let usable = parked.iter().enumerate().filter(|(_, found)| found.earliest() <= position);
         let (nearest, _) = usable.max_by_key(|(_, found)| found.position)?;
         parked.remove(nearest)
     }
 
-    fn park(&self, decoder: Decoder) {
+    fn park(&self, decoder: TarCursor) {
         let mut parked = self.parked();
         if parked.len() == MAX_PARKED_DECODERS {
             parked.pop_front();
@@ -95,31 +96,31 @@ pub(super) struct Member {
     /// Whether the tar is compressed as a whole.
     pub(super) is_in_a_stream: bool,
     /// What a segment starts with, if that was noted in passing.
-    pub(super) header: Option<Option<Header>>,
+    pub(super) header: Option<Option<SegmentHeader>>,
     /// All of a history file, if it was kept in passing.
     pub(super) whole: Option<Arc<[u8]>>,
 }
 
 impl Member {
-    pub(super) fn open(&self) -> Result<Contents, ReadError> {
+    pub(super) fn open(&self) -> Result<FileContents, ReadError> {
         if let Some(whole) = &self.whole {
             let stored = io::Cursor::new(Arc::clone(whole));
-            return Ok(Contents::Stream(self.fill_holes(Box::new(stored))));
+            return Ok(FileContents::Stream(self.fill_holes(Box::new(stored))));
         }
         let Range { start, end } = self.stored;
         let mut decoder = match self.tar.take_decoder_before(start) {
             Some(decoder) => decoder,
-            None => Decoder { contents: self.tar.open()?, position: 0, replay: Vec::new() },
+            None => TarCursor { contents: self.tar.open()?, position: 0, replay: Vec::new() },
         };
-        let stored: Stream = match decoder.contents {
-            Contents::Plain(Extent { file, .. }) => {
-                let extent = Extent { file, offset: start, len: end - start };
+        let stored: ByteStream = match decoder.contents {
+            FileContents::Plain(FileExtent { file, .. }) => {
+                let extent = FileExtent { file, offset: start, len: end - start };
                 if self.holes.is_none() {
-                    return Ok(Contents::Plain(extent));
+                    return Ok(FileContents::Plain(extent));
                 }
                 Box::new(extent)
             }
-            Contents::Stream(_) => {
+            FileContents::Stream(_) => {
                 if start >= decoder.position {
                     decoder.replay.clear();
                     decoder.contents.skip(start - decoder.position)?;
@@ -129,10 +130,10 @@ impl Member {
                 Box::new(MemberStream { tar, decoder: Some(decoder), unread: start..end })
             }
         };
-        Ok(Contents::Stream(self.fill_holes(stored)))
+        Ok(FileContents::Stream(self.fill_holes(stored)))
     }
 
-    pub(super) fn fill_holes(&self, stored: Stream) -> Stream {
+    pub(super) fn fill_holes(&self, stored: ByteStream) -> ByteStream {
         match self.holes.clone() {
             Some(holes) => Box::new(SparseStream { stored, holes, position: 0 }),
             None => stored,
@@ -143,7 +144,7 @@ impl Member {
 struct MemberStream {
     tar: Arc<Tar>,
     /// `None` once it has failed.
-    decoder: Option<Decoder>,
+    decoder: Option<TarCursor>,
     unread: Range<u64>,
 }
 
@@ -174,7 +175,7 @@ impl Read for MemberStream {
     }
 }
 
-impl Decoder {
+impl TarCursor {
     fn remember(&mut self, bytes: &[u8]) {
         if self.replay.len() + bytes.len() <= MAX_REPLAY_LEN {
             self.replay.extend_from_slice(bytes);
@@ -193,7 +194,7 @@ impl Drop for MemberStream {
 }
 
 struct SparseStream {
-    stored: Stream,
+    stored: ByteStream,
     holes: Holes,
     position: u64,
 }

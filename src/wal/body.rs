@@ -7,9 +7,8 @@
 //! id 254/255  length of the main data (4 or 1); always the last header
 //! then        each block's image and data, in order; then the main data
 //! ```
-//!
-//! This runs for every record, so it reads plain slices instead of going through `Fields`.
 
+use super::bytes::take;
 use super::image::ImageHeader;
 use crate::pg::{BlockNumber, FileNode, Fork, Layout, Malformed, Oid, Xid};
 
@@ -63,13 +62,6 @@ pub(super) struct BodyParts {
     pub(super) image_len: u32,
     pub(super) origin: u16,
     pub(super) top_xid: Xid,
-}
-
-#[inline(always)]
-pub(super) fn take<const N: usize>(rest: &mut &[u8]) -> Result<[u8; N], Malformed> {
-    let (bytes, tail) = rest.split_first_chunk().ok_or(Malformed::TOO_SHORT)?;
-    *rest = tail;
-    Ok(*bytes)
 }
 
 #[inline(always)]
@@ -195,5 +187,64 @@ impl BodyParts {
         self.block_count += 1;
         self.image_len += u32::from(image.len);
         Ok(usize::from(image.len) + usize::from(data_len))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// File 1663/5/16384.
+    const FILE: [u8; 12] = [0x7F, 6, 0, 0, 5, 0, 0, 0, 0, 0x40, 0, 0];
+
+    fn decode(pieces: &[&[u8]]) -> Result<BodyParts, Malformed> {
+        let mut parts = BodyParts::new();
+        parts.decode(&pieces.concat(), Layout::for_major(17).unwrap()).map(|()| parts)
+    }
+
+    #[test]
+    fn the_short_cut_agrees_with_the_general_loop() {
+        let block: &[u8] = &[&[0, HAS_DATA, 2, 0][..], &FILE, &[7, 0, 0, 0]].concat();
+        for main_header in [&[ID_DATA_SHORT, 3][..], &[ID_DATA_LONG, 3, 0, 0, 0]] {
+            let parts = decode(&[block, main_header, b"dd", b"mmm"]).unwrap();
+            let [only] = parts.blocks() else { panic!("one block") };
+            assert_eq!(only.file.to_string(), "1663/5/16384");
+            assert_eq!((only.block, only.data_len, parts.main_len), (BlockNumber(7), 2, 3));
+        }
+    }
+
+    #[test]
+    fn a_later_block_may_share_the_file() {
+        let parts = decode(&[
+            &[0, HAS_DATA, 2, 0], // id, flags, length of the data
+            &FILE,
+            &[7, 0, 0, 0],
+            &[3, SAME_FILE | WILL_INIT | 1, 0, 0], // in the free space map
+            &[9, 0, 0, 0],
+            &[ID_ORIGIN, 4, 0],
+            &[ID_TOP_XID, 99, 0, 0, 0],
+            b"dd",
+        ]);
+        let parts = parts.unwrap();
+        let [first, second] = parts.blocks() else { panic!("two blocks") };
+        assert_eq!((second.file, second.fork(), second.payload_offset), (first.file, Fork(1), 2));
+        assert!(second.will_init() && !first.will_init());
+        assert_eq!((parts.origin, parts.top_xid), (4, Xid(99)));
+    }
+
+    #[test]
+    fn refuses_what_the_server_does() {
+        let block = |id, flags, len| [&[id, flags, len, 0][..], &FILE, &[7, 0, 0, 0]].concat();
+        let cases = [
+            (vec![33], "out of range"),
+            ([block(1, 0, 0), block(1, 0, 0)].concat(), "out of order"),
+            (block(0, HAS_DATA, 0), "disagree"),
+            (block(0, SAME_FILE, 0), "names no file"),
+            (block(0, HAS_DATA, 1), "do not add up"),
+            (vec![ID_DATA_SHORT, 1, 0, 0], "do not add up"),
+        ];
+        for (body, cause) in cases {
+            assert!(decode(&[&body]).err().unwrap().0.contains(cause), "{cause}");
+        }
     }
 }

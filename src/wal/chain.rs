@@ -11,7 +11,7 @@ use crate::source::Wal;
 
 /// An unbroken run of records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct Run {
+pub(super) struct RecordRun {
     pub(super) first: Lsn,
     pub(super) first_prev: Lsn,
     pub(super) last: Lsn,
@@ -37,7 +37,7 @@ pub(super) struct Chain<'wal> {
     wal: &'wal Wal,
     start: Lsn,
     first_record: Option<Lsn>,
-    last: Option<Run>,
+    last: Option<RecordRun>,
     /// Where the next record should start, page header aside.
     next: Lsn,
     faults: Vec<Fault>,
@@ -86,7 +86,7 @@ impl<'wal> Chain<'wal> {
     }
 
     /// Whether `run` follows the last one with nothing lost in between.
-    pub(super) fn links_to(&mut self, run: &Run) -> bool {
+    pub(super) fn links_to(&mut self, run: &RecordRun) -> bool {
         match self.last {
             Some(last) if self.faults.is_empty() => {
                 let lsn = self.past_page_header(self.next);
@@ -114,14 +114,14 @@ impl<'wal> Chain<'wal> {
         self.faults.is_empty()
     }
 
-    pub(super) fn append(&mut self, run: Run) {
+    pub(super) fn append(&mut self, run: RecordRun) {
         let segment_size = self.wal.identity().segment_size;
         self.next = if run.ends_with_switch { run.end.round_up(segment_size) } else { run.end };
         self.first_record.get_or_insert(run.first);
         self.last = Some(run);
     }
 
-    /// Turns the faults held into breaks, now that the WAL is known to go on at `resume`.
+    /// Turns the faults held back into breaks, now that the WAL is known to go on at `resume`.
     pub(super) fn take_breaks(&mut self, resume: Option<Lsn>) -> Vec<Break> {
         let faults = std::mem::take(&mut self.faults);
         let resumes: Vec<_> =
@@ -146,7 +146,7 @@ impl<'wal> Chain<'wal> {
         let is_blank = |fault: &Fault| {
             use Cause::{MissingSegment, PartialEnds, StalePage, Zeros};
             fault.lsn == fault.found_at
-                && matches!(fault.cause, MissingSegment | PartialEnds | StalePage(_) | Zeros)
+                && matches!(fault.cause, MissingSegment | PartialEnds | StalePage { .. } | Zeros)
         };
         End {
             lsn: self.last.map_or(self.start, |last| last.end),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::pg::{Lsn, Malformed, SystemId, TimelineId};
-use crate::source::{ReadError, ReadErrorKind, Wal};
+use crate::source::{ReadError, ReadErrorKind, Segment, Wal};
 
 /// One failure to read a record.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,14 +25,15 @@ pub(crate) enum Cause {
     Vanished,
     #[error("{0}")]
     Unreadable(String),
-    #[error("{0}")]
-    DamagedFile(String),
+    /// `offset` is where the file fails, which may be before the page that was wanted.
+    #[error("{cause}")]
+    DamagedFile { cause: String, offset: u64 },
     #[error("there is not enough memory for a record of {0} bytes")]
     OutOfMemory(u32),
     #[error("there are only zeros here")]
     Zeros,
-    #[error("the page is left over from {0}")]
-    StalePage(Lsn),
+    #[error("the page is left over from {address} on timeline {timeline}")]
+    StalePage { address: Lsn, timeline: TimelineId },
     #[error("the page belongs at {0}")]
     MisplacedPage(Lsn),
     #[error("the page magic is {found:04X}, not {expected:04X}")]
@@ -45,7 +46,7 @@ pub(crate) enum Cause {
     PageHeader(&'static str),
     #[error("the record length {0} is impossible")]
     RecordLength(u32),
-    #[error("the record needs {expected} more bytes, but the next page offers {found}")]
+    #[error("the record needs {expected} more bytes, but the next page's header says {found}")]
     Continuation { expected: u32, found: u32 },
     #[error("the record's CRC-32C does not match")]
     Checksum,
@@ -55,12 +56,20 @@ pub(crate) enum Cause {
     Malformed(Malformed),
 }
 
+impl From<Malformed> for Cause {
+    fn from(malformed: Malformed) -> Self {
+        Self::Malformed(malformed)
+    }
+}
+
 impl From<ReadError> for Cause {
     fn from(error: ReadError) -> Self {
         match error.kind() {
             ReadErrorKind::Vanished => Self::Vanished,
             ReadErrorKind::Unreadable => Self::Unreadable(error.to_string()),
-            ReadErrorKind::Damaged => Self::DamagedFile(error.to_string()),
+            ReadErrorKind::Damaged => {
+                Self::DamagedFile { cause: error.to_string(), offset: error.offset() }
+            }
         }
     }
 }
@@ -74,7 +83,7 @@ impl Fault {
     pub(crate) fn is_gap(&self, wal: &Wal) -> bool {
         match self.cause {
             Cause::MissingSegment | Cause::PartialEnds | Cause::Vanished => true,
-            Cause::StalePage(_) => self.found_at.0.is_multiple_of(wal.identity().segment_size),
+            Cause::StalePage { .. } => self.found_at.0.is_multiple_of(wal.identity().segment_size),
             _ => false,
         }
     }
@@ -84,12 +93,12 @@ impl Fault {
         match self.cause {
             Cause::MissingSegment | Cause::PartialEnds => true,
             Cause::Zeros
-            | Cause::StalePage(_)
+            | Cause::StalePage { .. }
             | Cause::RecordLength(_)
             | Cause::Continuation { .. }
             | Cause::Checksum
             | Cause::BackLink { .. } => {
-                !super::pages::segment_at(wal, self.found_at).is_some_and(|found| found.is_sealed())
+                !wal.segment_at(self.found_at).is_some_and(Segment::is_archived)
             }
             _ => false,
         }
@@ -97,25 +106,29 @@ impl Fault {
 
     /// Whether the file itself is at fault, so that it counts even where no record was expected.
     pub(super) fn is_in_the_file(&self) -> bool {
-        matches!(self.cause, Cause::Unreadable(_) | Cause::DamagedFile(_))
+        matches!(self.cause, Cause::Unreadable(_) | Cause::DamagedFile { .. })
     }
 
     /// The file that holds the cause, or the name that it would have, and the offset in it.
-    pub(crate) fn place(&self, wal: &Wal) -> Place {
-        Place::of(wal, self.found_at)
+    pub(crate) fn place(&self, wal: &Wal) -> FileOffset {
+        let place = FileOffset::of(wal, self.found_at);
+        match self.cause {
+            Cause::DamagedFile { offset, .. } => FileOffset { offset, ..place },
+            _ => place,
+        }
     }
 }
 
 /// A position as a file and an offset in its unpacked contents.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Place {
+pub(crate) struct FileOffset {
     pub(crate) file: String,
     pub(crate) offset: u64,
 }
 
-impl Place {
+impl FileOffset {
     pub(crate) fn of(wal: &Wal, lsn: Lsn) -> Self {
-        let file = match super::pages::segment_at(wal, lsn) {
+        let file = match wal.segment_at(lsn) {
             Some(segment) => segment.location(),
             None => wal.segment_name(lsn).to_string(),
         };
@@ -137,7 +150,7 @@ pub(crate) struct Break {
     pub(crate) start: Lsn,
     /// Where the next record, or the next break, starts. `None` if nothing follows.
     pub(crate) resume: Option<Lsn>,
-    pub(crate) place: Place,
+    pub(crate) place: FileOffset,
     pub(crate) cause: Cause,
 }
 
@@ -165,7 +178,7 @@ impl fmt::Display for Break {
         if let Some(resume) = self.resume {
             write!(f, " to {resume}")?;
         }
-        let Place { file, offset } = &self.place;
+        let FileOffset { file, offset } = &self.place;
         write!(f, ": {} ({file}, offset {offset})", self.cause)
     }
 }
@@ -187,7 +200,7 @@ pub(crate) enum Error {
          raise the memory limit, or read a copy of the WAL on another machine"
     )]
     OutOfMemory { lsn: Lsn, len: u32 },
-    #[error("cannot start worker threads: {0}; try a lower --jobs")]
+    #[error("cannot start worker threads: {0}; try fewer jobs")]
     Threads(#[from] rayon::ThreadPoolBuildError),
 }
 

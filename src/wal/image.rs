@@ -1,6 +1,6 @@
 //! Full-page images: a page without its free space (the hole), perhaps compressed.
 
-use super::body::take;
+use super::bytes::take;
 use crate::pg::{ImageFlags, Malformed, PAGE_SIZE, pglz};
 
 const HAS_HOLE: u8 = 0x01;

@@ -1,6 +1,7 @@
 //! From pages to CRC-checked records, and the one parallel scan that every command consumes.
 
 mod body;
+mod bytes;
 mod chain;
 mod fault;
 #[cfg(any(test, fuzzing))]
@@ -17,11 +18,11 @@ mod spares;
 mod worker;
 
 pub(crate) use chain::End;
-pub(crate) use fault::{Break, BreakKind, Cause, Error, Place};
+pub(crate) use fault::{Break, BreakKind, Cause, Error, FileOffset};
 pub(crate) use image::{Image, ImageCompression};
 pub(crate) use page_header::LONGEST_PAGE_HEADER;
 pub(crate) use record::{BlockRef, Record, RmgrId};
 pub(crate) use scan::{CheckOnly, ScanOptions, Step, extent, scan};
-pub(crate) use seek::{find, last_record_end, seek, step_back};
+pub(crate) use seek::{has_record_from, last_record_end, seek, step_back};
 pub(crate) use spares::Spares;
 pub(crate) use worker::{Pick, Reducer};

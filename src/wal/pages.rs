@@ -1,17 +1,11 @@
 //! A cursor over the pages of a run of segments, holding one chunk of one file at a time.
 
 use super::fault::Cause;
-use super::page_header::PageHeader;
+use super::page_header::{PageHeader, Timelines};
 use crate::pg::{Lsn, PAGE_SIZE, TimelineId};
 use crate::source::{Identity, Segment, SegmentReader, Wal};
 
 pub(super) const PAGE: u64 = PAGE_SIZE as u64;
-
-pub(super) fn segment_at(wal: &Wal, lsn: Lsn) -> Option<&Segment> {
-    let segments = wal.segments();
-    let index = segments.partition_point(|segment| segment.end() <= lsn);
-    segments.get(index).filter(|segment| segment.start() <= lsn)
-}
 
 struct OpenSegment<'wal> {
     segment: &'wal Segment,
@@ -34,7 +28,7 @@ impl OpenSegment<'_> {
     }
 }
 
-pub(super) struct Pages<'wal> {
+pub(super) struct PageCursor<'wal> {
     wal: &'wal Wal,
     identity: Identity,
     /// Pages from here on are wanted only to finish a record, so few of them are read.
@@ -46,7 +40,7 @@ pub(super) struct Pages<'wal> {
     file_fault: Option<Cause>,
 }
 
-impl<'wal> Pages<'wal> {
+impl<'wal> PageCursor<'wal> {
     pub(super) fn new(wal: &'wal Wal, expected_end: Lsn) -> Self {
         Self {
             wal,
@@ -63,7 +57,11 @@ impl<'wal> Pages<'wal> {
     pub(super) fn go_to(&mut self, page: Lsn) -> Result<PageHeader, Cause> {
         let segment = self.load(page).inspect_err(|_| self.open = None)?;
         self.current = page;
-        let timelines = self.latest_timeline..=segment.timeline();
+        let timelines = Timelines {
+            oldest: segment.oldest_timeline(),
+            previous: self.latest_timeline,
+            file: segment.timeline(),
+        };
         match PageHeader::check(self.current(), page, &self.identity, timelines) {
             Ok(header) => {
                 self.latest_timeline = header.timeline;
@@ -122,7 +120,7 @@ impl<'wal> Pages<'wal> {
     }
 
     fn open_at(&self, page: Lsn) -> Result<OpenSegment<'wal>, Cause> {
-        let segment = segment_at(self.wal, page).ok_or(Cause::MissingSegment)?;
+        let segment = self.wal.segment_at(page).ok_or(Cause::MissingSegment)?;
         let mut end = segment.end().round_up(PAGE);
         if segment.is_seekable() && page < self.expected_end {
             // The last record nearly always ends in these, which saves opening the file again.

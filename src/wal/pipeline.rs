@@ -8,7 +8,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::fault::{Cause, Error, Fault};
-use super::worker::{Piece, Reducer, reduce_range};
+use super::worker::{Reducer, WorkerOutput, reduce_range};
 use crate::pg::Lsn;
 use crate::source::Wal;
 
@@ -16,7 +16,7 @@ use crate::source::Wal;
 const BATCHES_AHEAD: usize = 6;
 const FIRST_TASK_LEN: u64 = 64 << 10;
 
-pub(super) struct Pipeline<'wal> {
+pub(super) struct WorkerPool<'wal> {
     wal: &'wal Wal,
     pool: ThreadPool,
     batch_len: u64,
@@ -25,10 +25,10 @@ pub(super) struct Pipeline<'wal> {
 /// A range that a worker has been given.
 struct Task<B> {
     range: Range<Lsn>,
-    pieces: Receiver<Piece<B>>,
+    pieces: Receiver<WorkerOutput<B>>,
 }
 
-impl<'wal> Pipeline<'wal> {
+impl<'wal> WorkerPool<'wal> {
     pub(super) fn new(wal: &'wal Wal, jobs: usize, batch_len: u64) -> Result<Self, Error> {
         Ok(Self { wal, pool: ThreadPoolBuilder::new().num_threads(jobs).build()?, batch_len })
     }
@@ -62,7 +62,7 @@ impl<'wal> Pipeline<'wal> {
         &self,
         range: Range<Lsn>,
         reducer: &R,
-        mut take: impl FnMut(Piece<R::Batch>) -> ControlFlow<Stop>,
+        mut take: impl FnMut(WorkerOutput<R::Batch>) -> ControlFlow<Stop>,
     ) -> ControlFlow<Stop> {
         let (wal, batch_len) = (self.wal, self.batch_len);
         let jobs = self.pool.current_num_threads();
@@ -89,7 +89,7 @@ impl<'wal> Pipeline<'wal> {
                 let task = tasks.pop_front();
                 let next_start = task.as_ref().map_or(range.end, |task| task.range.start);
                 if read_to < next_start {
-                    take(Piece::Fault(Fault::at(read_to, Cause::MissingSegment)))?;
+                    take(WorkerOutput::Fault(Fault::at(read_to, Cause::MissingSegment)))?;
                 }
                 let Some(task) = task else { return ControlFlow::Continue(()) };
                 task.pieces.into_iter().try_for_each(&mut take)?;

@@ -8,7 +8,7 @@ use std::ops::{ControlFlow, Range};
 
 use super::body::BodyParts;
 use super::fault::{Cause, Fault};
-use super::pages::{PAGE, Pages};
+use super::pages::{PAGE, PageCursor};
 use super::record::{Record, RecordHeader};
 use crate::pg::{Layout, Lsn, Malformed, PAGE_SIZE, crc32c};
 use crate::source::Wal;
@@ -18,7 +18,7 @@ const MAX_RECORD_LEN: u32 = 1024 * 1024 * 1024;
 const ALIGNMENT: usize = 8;
 
 /// Takes what a reader finds, in LSN order.
-pub(super) trait Sink {
+pub(super) trait RecordSink {
     fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed>;
 
     fn fault(&mut self, fault: Fault);
@@ -41,17 +41,17 @@ enum Next {
     Search(Lsn),
 }
 
-pub(super) struct Reader<'wal, 'sink, S> {
-    pages: Pages<'wal>,
+pub(super) struct RecordReader<'wal, 'sink, S> {
+    pages: PageCursor<'wal>,
     range: Range<Lsn>,
     segment_size: u64,
     /// Holds a record that spans pages.
     assembly: Vec<u8>,
-    checker: Checker<'sink, S>,
+    checker: RecordChecker<'sink, S>,
 }
 
 /// Checks whole records and hands them on. Apart from `Reader`, so that it can borrow the page.
-struct Checker<'sink, S> {
+struct RecordChecker<'sink, S> {
     sink: &'sink mut S,
     layout: &'static Layout,
     parts: BodyParts,
@@ -62,7 +62,7 @@ struct Checker<'sink, S> {
     is_linked: bool,
 }
 
-impl<S: Sink> Checker<'_, S> {
+impl<S: RecordSink> RecordChecker<'_, S> {
     /// Returns whether the record is a segment switch.
     #[inline(always)]
     fn accept(&mut self, lsn: Lsn, end: Lsn, bytes: &[u8]) -> Result<bool, Cause> {
@@ -94,14 +94,14 @@ impl<S: Sink> Checker<'_, S> {
     }
 }
 
-impl<'wal, 'sink, S: Sink> Reader<'wal, 'sink, S> {
+impl<'wal, 'sink, S: RecordSink> RecordReader<'wal, 'sink, S> {
     pub(super) fn new(wal: &'wal Wal, range: Range<Lsn>, sink: &'sink mut S) -> Self {
         let identity = wal.identity();
         Self {
-            pages: Pages::new(wal, range.end),
+            pages: PageCursor::new(wal, range.end),
             segment_size: identity.segment_size,
             assembly: Vec::new(),
-            checker: Checker {
+            checker: RecordChecker {
                 sink,
                 layout: identity.layout,
                 parts: BodyParts::new(),
@@ -261,9 +261,12 @@ impl<'wal, 'sink, S: Sink> Reader<'wal, 'sink, S> {
                 | Cause::Vanished
                 | Cause::OutOfMemory(_)
                 | Cause::Unreadable(_)
-                | Cause::DamagedFile(_)
+                | Cause::DamagedFile { .. }
         );
         self.checker.fail(lsn, page, cause);
         Next::Page(if file_is_lost { self.range.end } else { page + PAGE })
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -7,9 +7,9 @@ use std::sync::Arc;
 
 use super::chain::{Chain, End};
 use super::fault::{Break, Error};
-use super::pipeline::Pipeline;
+use super::pipeline::WorkerPool;
 use super::record::Record;
-use super::worker::{Piece, Reducer};
+use super::worker::{Reducer, WorkerOutput};
 use crate::pg::{Lsn, Malformed};
 use crate::source::Wal;
 
@@ -61,7 +61,7 @@ pub(crate) fn scan<R: Reducer>(
     let whole = extent(wal);
     let range = range.start.max(whole.start)..range.end.min(whole.end);
     let mut scan = Scan {
-        pipeline: Pipeline::new(wal, options.jobs.get(), options.batch_len)?,
+        pipeline: WorkerPool::new(wal, options.jobs.get(), options.batch_len)?,
         chain: Chain::new(wal, range.start),
         reread_from: None,
         is_live: wal.is_live(),
@@ -87,7 +87,7 @@ enum Stop {
 }
 
 struct Scan<'a> {
-    pipeline: Pipeline<'a>,
+    pipeline: WorkerPool<'a>,
     chain: Chain<'a>,
     range: Range<Lsn>,
     /// The WAL given that lies after the range.
@@ -117,7 +117,7 @@ impl Scan<'_> {
         };
 
         pipeline.run(chain.next()..range.end, reducer, |piece| match piece {
-            Piece::Fault(fault) => {
+            WorkerOutput::Fault(fault) => {
                 let added = chain.add_fault(fault);
                 added.map_or_else(
                     |error| ControlFlow::Break(Stop::Failed(error)),
@@ -131,11 +131,11 @@ impl Scan<'_> {
                     },
                 )
             }
-            Piece::Overwrite(page) => {
+            WorkerOutput::Overwrite(page) => {
                 chain.overwrite(page);
                 ControlFlow::Continue(())
             }
-            Piece::Run(run, batch) => {
+            WorkerOutput::Run(run, batch) => {
                 if !chain.links_to(&run) {
                     confirm(chain, reread_from)?;
                     let breaks = chain.take_breaks(Some(run.first));
@@ -161,10 +161,10 @@ impl Scan<'_> {
     }
 }
 
-fn first_record(pipeline: &Pipeline<'_>, range: Range<Lsn>) -> Option<Lsn> {
+fn first_record(pipeline: &WorkerPool<'_>, range: Range<Lsn>) -> Option<Lsn> {
     let found = pipeline.run(range, &CheckOnly, |piece| match piece {
-        Piece::Run(run, ()) => ControlFlow::Break(run.first),
-        Piece::Fault(_) | Piece::Overwrite(_) => ControlFlow::Continue(()),
+        WorkerOutput::Run(run, ()) => ControlFlow::Break(run.first),
+        WorkerOutput::Fault(_) | WorkerOutput::Overwrite(_) => ControlFlow::Continue(()),
     });
     found.break_value()
 }

@@ -58,6 +58,10 @@ pub(crate) fn last_record_end(wal: &Wal, options: &ScanOptions) -> Result<Option
     Ok(None)
 }
 
+pub(crate) fn has_record_from(wal: &Wal, start: Lsn, options: &ScanOptions) -> Result<bool, Error> {
+    Ok(find(wal, start..Lsn::MAX, options, |_| Some(()))?.is_some())
+}
+
 /// The first thing that `pick` makes of a record in `range`.
 pub(crate) fn find<T: Send>(
     wal: &Wal,

@@ -3,14 +3,14 @@
 use std::ops::{ControlFlow, Range};
 use std::sync::mpsc::SyncSender;
 
-use super::chain::Run;
+use super::chain::RecordRun;
 use super::fault::Fault;
-use super::reader::{Reader, Sink};
+use super::reader::{RecordReader, RecordSink};
 use super::record::Record;
 use crate::pg::{Lsn, Malformed};
 use crate::source::Wal;
 
-/// The parallel half of a consumer: it boils consecutive records down to a batch.
+/// The parallel half of a consumer: it reduces consecutive records to a batch.
 ///
 /// Where batches begin and end depends on the files, never on the number of workers.
 pub(crate) trait Reducer: Sync {
@@ -50,25 +50,25 @@ impl<T: Send, F: Fn(&Record<'_>) -> Result<Option<T>, Malformed> + Sync> Reducer
 }
 
 /// What a worker sends to the ordered stage.
-pub(super) enum Piece<B> {
-    Run(Run, B),
+pub(super) enum WorkerOutput<B> {
+    Run(RecordRun, B),
     Fault(Fault),
     Overwrite(Lsn),
 }
 
 struct Batcher<'scan, R: Reducer> {
     reducer: &'scan R,
-    sender: SyncSender<Piece<R::Batch>>,
+    sender: SyncSender<WorkerOutput<R::Batch>>,
     batch_len: u64,
     batch: R::Batch,
-    run: Option<Run>,
+    run: Option<RecordRun>,
     /// The last fault sent, unless a record has come since.
     last_fault: Option<Fault>,
     is_abandoned: bool,
 }
 
 impl<R: Reducer> Batcher<'_, R> {
-    fn send(&mut self, piece: Piece<R::Batch>) {
+    fn send(&mut self, piece: WorkerOutput<R::Batch>) {
         self.is_abandoned |= self.sender.send(piece).is_err();
     }
 
@@ -76,13 +76,13 @@ impl<R: Reducer> Batcher<'_, R> {
         if let Some(run) = self.run.take() {
             let mut batch = std::mem::replace(&mut self.batch, self.reducer.begin());
             self.reducer.finish(&mut batch);
-            self.send(Piece::Run(run, batch));
+            self.send(WorkerOutput::Run(run, batch));
             self.last_fault = None;
         }
     }
 }
 
-impl<R: Reducer> Sink for Batcher<'_, R> {
+impl<R: Reducer> RecordSink for Batcher<'_, R> {
     #[inline(always)]
     fn record(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
         self.reducer.visit(&mut self.batch, record)?;
@@ -91,7 +91,7 @@ impl<R: Reducer> Sink for Batcher<'_, R> {
             Some(run) => (run.last, run.end, run.ends_with_switch) = (last, end, ends_with_switch),
             None => {
                 let first_prev = record.prev();
-                self.run = Some(Run { first: last, first_prev, last, end, ends_with_switch });
+                self.run = Some(RecordRun { first: last, first_prev, last, end, ends_with_switch });
             }
         }
         Ok(())
@@ -104,13 +104,13 @@ impl<R: Reducer> Sink for Batcher<'_, R> {
         let is_repeat = |last: &Fault| kind(last) == kind(&fault) && last.lsn == last.found_at;
         if !self.last_fault.as_ref().is_some_and(is_repeat) {
             self.last_fault = Some(fault.clone());
-            self.send(Piece::Fault(fault));
+            self.send(WorkerOutput::Fault(fault));
         }
     }
 
     fn overwrite(&mut self, lsn: Lsn) {
         self.flush();
-        self.send(Piece::Overwrite(lsn));
+        self.send(WorkerOutput::Overwrite(lsn));
     }
 
     #[inline]
@@ -128,7 +128,7 @@ pub(super) fn reduce_range<R: Reducer>(
     range: Range<Lsn>,
     reducer: &R,
     batch_len: u64,
-    sender: SyncSender<Piece<R::Batch>>,
+    sender: SyncSender<WorkerOutput<R::Batch>>,
 ) {
     let mut batcher = Batcher {
         reducer,
@@ -139,6 +139,6 @@ pub(super) fn reduce_range<R: Reducer>(
         last_fault: None,
         is_abandoned: false,
     };
-    Reader::new(wal, range, &mut batcher).run();
+    RecordReader::new(wal, range, &mut batcher).run();
     batcher.flush();
 }

@@ -89,19 +89,36 @@ pub(crate) enum Blocked {
     SegmentLimit,
 }
 
-/// The landmarks before some LSN, read a segment at a time and only as far as they are asked for.
-pub(crate) struct Backward<'a> {
+/// What a search backwards picks out of the WAL.
+pub(crate) trait Sought: Copy + Send {
+    fn of(record: &Record<'_>) -> Result<Option<Self>, Malformed>;
+
+    /// Whether this adds nothing to the one picked just before it, and need not be kept.
+    fn repeats(&self, _earlier: &Self) -> bool {
+        false
+    }
+}
+
+impl Sought for Landmark {
+    #[inline]
+    fn of(record: &Record<'_>) -> Result<Option<Self>, Malformed> {
+        Self::of(record)
+    }
+}
+
+/// What is sought before some LSN, read a segment at a time and only as far as it is asked for.
+pub(crate) struct Backward<'a, T> {
     wal: &'a Wal,
     options: ScanOptions,
     /// In LSN order.
-    found: VecDeque<Landmark>,
+    found: VecDeque<T>,
     from: Lsn,
     reached: Lsn,
     limit: Lsn,
     blocked: Option<Blocked>,
 }
 
-impl<'a> Backward<'a> {
+impl<'a, T: Sought> Backward<'a, T> {
     /// Searches the records before `end`, in at most `max_segments` segments.
     pub(crate) fn new(
         wal: &'a Wal,
@@ -123,8 +140,8 @@ impl<'a> Backward<'a> {
         }
     }
 
-    /// The landmark `nth` from the end, counting from 0. `None` once the search is blocked.
-    pub(crate) fn nth(&mut self, nth: usize) -> Result<Option<Landmark>, wal::Error> {
+    /// The one that is `nth` from the end, counting from 0. `None` once the search is blocked.
+    pub(crate) fn nth(&mut self, nth: usize) -> Result<Option<T>, wal::Error> {
         while self.found.len() <= nth {
             if self.blocked.is_some() {
                 return Ok(None);
@@ -134,14 +151,14 @@ impl<'a> Backward<'a> {
         Ok(Some(self.found[self.found.len() - 1 - nth]))
     }
 
-    /// Goes back until `pick` takes a landmark.
-    pub(crate) fn find<T>(
+    /// Goes back until `pick` takes one.
+    pub(crate) fn find<U>(
         &mut self,
-        mut pick: impl FnMut(Landmark) -> Option<T>,
-    ) -> Result<Option<T>, wal::Error> {
+        mut pick: impl FnMut(T) -> Option<U>,
+    ) -> Result<Option<U>, wal::Error> {
         for nth in 0.. {
-            let Some(landmark) = self.nth(nth)? else { break };
-            if let Some(picked) = pick(landmark) {
+            let Some(item) = self.nth(nth)? else { break };
+            if let Some(picked) = pick(item) {
                 return Ok(Some(picked));
             }
         }
@@ -166,9 +183,12 @@ impl<'a> Backward<'a> {
         }
         let start = wal::step_back(self.wal, self.from, self.reached).max(self.limit);
         let (mut found, mut last_break) = (Vec::new(), None);
-        wal::scan(self.wal, start..self.reached, &self.options, &Pick(Landmark::of), |step| {
+        wal::scan(self.wal, start..self.reached, &self.options, &Pick(T::of), |step| {
             match step {
-                Step::Batch(landmarks) => found.extend(landmarks),
+                Step::Batch(mut items) => {
+                    items.dedup_by(|item, earlier| item.repeats(earlier));
+                    found.extend(items);
+                }
                 Step::Break(broken) => {
                     found.clear();
                     last_break = Some(broken);
@@ -176,7 +196,7 @@ impl<'a> Backward<'a> {
             }
             ControlFlow::Continue(())
         })?;
-        found.into_iter().rev().for_each(|landmark| self.found.push_front(landmark));
+        found.into_iter().rev().for_each(|item| self.found.push_front(item));
         self.reached = match &last_break {
             Some(broken) => broken.resume.unwrap_or(Lsn::MAX).min(self.reached),
             None => start,

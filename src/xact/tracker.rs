@@ -9,6 +9,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::landmarks::Landmark;
 use super::xid_map::XidMap;
 use crate::pg::{Lsn, Timestamp, Xid};
 use crate::rmgr::xact::Prepare;
@@ -158,15 +159,19 @@ impl<T: Merge> Tracker<T> {
         }
     }
 
-    /// At a running-xacts record: whatever is older than its oldest transaction died in a crash.
-    pub(crate) fn abandon_before(&mut self, oldest_running: Xid) -> Vec<(Xid, Open<T>)> {
-        self.abandon(|top| top.precedes(oldest_running))
-    }
-
-    /// At a shutdown checkpoint or a promotion, which only prepared transactions outlive.
-    pub(crate) fn abandon_unprepared(&mut self) -> Vec<(Xid, Open<T>)> {
-        let prepared: FxHashSet<Xid> = self.prepared.keys().copied().collect();
-        self.abandon(|top| !prepared.contains(&top))
+    /// Takes out the transactions that a landmark shows to have died with no abort record.
+    ///
+    /// Those are the ones older than a running-xacts record's oldest transaction, and at a shutdown
+    /// checkpoint or a promotion all but the prepared ones.
+    pub(crate) fn abandon_at(&mut self, landmark: Landmark) -> Vec<(Xid, Open<T>)> {
+        if let Some(running) = landmark.running() {
+            self.abandon(|top| top.precedes(running.oldest))
+        } else if landmark.ends_all_sessions() {
+            let prepared: FxHashSet<Xid> = self.prepared.keys().copied().collect();
+            self.abandon(|top| !prepared.contains(&top))
+        } else {
+            Vec::new()
+        }
     }
 
     /// The top-level transactions still open, in the order in which they began. Afterwards
@@ -210,6 +215,7 @@ fn add<T: Merge>(open: &mut XidMap<Open<T>>, xid: Xid, part: Open<T>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::xact::landmarks::Running;
 
     fn tracking(records: &[(u32, u64)]) -> Tracker<Vec<u64>> {
         let mut tracker = Tracker::<Vec<u64>>::default();
@@ -235,14 +241,15 @@ mod tests {
         let (time, subxids) = (Timestamp(0), vec![Xid(11)]);
         tracker.prepare(Prepared { xid: Xid(10), lsn: Lsn(4), time, gid: Vec::new(), subxids });
         let xids = |list: Vec<(Xid, _)>| list.into_iter().map(|(xid, _)| xid.0).collect::<Vec<_>>();
-        assert_eq!(xids(tracker.abandon_unprepared()), [12]);
+        assert_eq!(xids(tracker.abandon_at(Landmark::Promotion { lsn: Lsn(5) })), [12]);
         assert_eq!(xids(tracker.drain_open()), [10]);
     }
 
     #[test]
     fn running_xacts_abandons_across_wraparound() {
         let mut tracker = tracking(&[(u32::MAX, 1), (5, 2)]);
-        assert_eq!(tracker.abandon_before(Xid(4))[0].0, Xid(u32::MAX));
+        let running = Landmark::Running(Running { lsn: Lsn(3), oldest: Xid(4), next: Xid(6) });
+        assert_eq!(tracker.abandon_at(running)[0].0, Xid(u32::MAX));
         assert_eq!(tracker.drain_open()[0].0, Xid(5));
     }
 }

@@ -145,6 +145,22 @@ fn compressors() {
     }
 }
 
+/// pgmoneta stores the linked 4 kB blocks that liblz4 makes, without the frame around them.
+#[test]
+fn linked_lz4_blocks_in_pgmonetas_layout() {
+    let (frame_header_len, end_mark_len) = (7, 4);
+    let archived = Archived::new(16);
+    let folder = archived.server.make_dir("wal");
+    for segment in &archived.segments {
+        let mut lz4 = Command::new("lz4");
+        let frame = lz4.args(["-c", "-BD", "-B4096", "--no-frame-crc"]).arg(segment).output();
+        let frame = frame.unwrap().stdout;
+        let file = folder.join(segment.file_name().unwrap()).with_extension("lz4");
+        fs::write(file, &frame[frame_header_len..frame.len() - end_mark_len]).unwrap();
+    }
+    archived.assert_is_in(&folder);
+}
+
 #[test]
 fn gnu_tar_with_sparse_members() {
     let archived = Archived::new(14);

@@ -81,6 +81,21 @@ fn history(server: &Server, catalog: &Path, options: &str) -> Vec<String> {
 }
 
 #[test]
+fn a_database_whose_files_are_not_yet_written_is_read_from_the_wal() {
+    for_each_major(|major| {
+        let mut server = Server::started(major);
+        server.sql("CREATE DATABASE fresh");
+        server.use_database("fresh");
+        server.sql("CREATE TABLE notes (about regclass)");
+        let start = server.lsn();
+        server.sql("INSERT INTO notes VALUES ('notes')");
+        let changes = walscan(&format!("changes --strict --format test-decoding --start {start}"));
+        let output = changes.arg(server.data_dir()).run().exits(0).stdout;
+        assert!(output.contains("about[regclass]:'notes'"), "{output}");
+    });
+}
+
+#[test]
 fn the_query_and_export_give_the_same_rows() {
     for_each_major(|major| {
         let server = Server::started(major);
@@ -97,7 +112,10 @@ fn the_query_and_export_give_the_same_rows() {
         open.sql("BEGIN; SAVEPOINT inner_work; ALTER VIEW recent RENAME TO latest");
         server.sql("BEGIN; ALTER TYPE mood RENAME TO temper; ROLLBACK; CREATE TABLE flushed ()");
 
-        let queried = rows(&from_psql(&server, "queried", &["-qAt", "--username=reader"]));
+        let queried = rows(&from_psql(&server, "queried", &["-qAt"]));
+        let unprivileged = rows(&from_psql(&server, "reader", &["-qAt", "--username=reader"]));
+        let no_roles = queried.iter().filter(|row| !row.contains(r#"{"role":{"#));
+        assert!(no_roles.eq(&unprivileged) && unprivileged.len() < queried.len());
         let exported = rows(&exported(&server, "exported"));
         let differing: Vec<_> = queried.symmetric_difference(&exported).take(6).collect();
         assert!(differing.is_empty(), "{differing:#?}");

@@ -96,3 +96,30 @@ fn follow_keeps_up_with_a_table_through_switches_and_truncates() {
     }
     assert_eq!(child.wait().unwrap().code(), Some(0));
 }
+
+#[test]
+fn every_command_turns_a_time_into_the_same_commit() {
+    // With smaller segments, initdb removes its first ones.
+    let mut server = Server::new(17, &["--wal-segsize=16"]);
+    server.start();
+    server.each(&["CREATE TABLE t (id int)", "CHECKPOINT"]);
+    let time = server.value("SELECT clock_timestamp()");
+    server.sql("BEGIN; INSERT INTO t VALUES (1); ROLLBACK");
+    let xid = server.value("INSERT INTO t VALUES (2) RETURNING pg_current_xact_id()");
+    server.stop();
+    let run = |words: &str, value: &str| walscan(words).arg(value).arg(server.data_dir()).run();
+    let target = |words, value| run(&format!("find-restart --format json {words}"), value).json();
+    let first = |time| run("dump --format json -n 1 --since", time).exits(0);
+
+    let commit = &target("--xid", &xid)["target_lsn"];
+    assert_eq!(&target("--time", &time)["target_lsn"], commit);
+    assert_eq!(&first(&time).json()["lsn"], commit);
+    let until =
+        run("dump --format json --no-names --type COMMIT,ABORT --until", &time).json_lines();
+    assert!(until.iter().all(|record| &record["lsn"] != commit));
+
+    // No WAL can be missing before that of initdb.
+    let (report, dumped) = (target("--time", "2001-01-01 UTC"), first("2001-01-01 UTC"));
+    assert_eq!((&report["target_lsn"], &*dumped.stderr), (&dumped.json()["lsn"], ""));
+    assert!(!report.to_string().contains("000000010000000000000000"), "{report:#}");
+}

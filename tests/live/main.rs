@@ -8,9 +8,14 @@ pub mod support;
 mod archives;
 mod catalog_file;
 mod changes;
+mod choosing;
 mod forensics;
 mod harness;
+mod healthy;
 mod minors;
 mod production;
+#[cfg(feature = "replay")]
+mod replay;
 mod slot;
+mod system_catalogs;
 mod witness;

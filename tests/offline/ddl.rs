@@ -110,3 +110,10 @@ fn unfinished_operations_have_no_recovery_target() {
     let text = walscan("ddl").arg(fixture.path("data")).run().exits(0);
     assert!(text.stdout.contains("still prepared"), "{text}");
 }
+
+#[test]
+fn the_text_says_to_promote_at_the_recovery_target() {
+    let demo = crate::support::fixtures_dir().join("demo");
+    let listed = walscan("ddl --table public.orders").arg(demo).run().exits(0);
+    assert!(listed.stdout.contains("recover to") && listed.stderr.contains("promote"), "{listed}");
+}

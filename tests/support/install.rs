@@ -19,9 +19,13 @@ static SERVER_ACCOUNT: LazyLock<Option<(u32, u32)>> = LazyLock::new(|| {
 pub struct Install {
     major: u8,
     bin: PathBuf,
+    locales: Option<PathBuf>,
 }
 
 impl Install {
+    /// The oldest major for which conda-forge has both pgvector and PostGIS.
+    pub const FIRST_WITH_EXTENSIONS: u8 = 16;
+
     /// Finds a major's programs. A missing one fails the test.
     pub fn of(major: u8) -> Self {
         Self::find(major, &major.to_string())
@@ -32,6 +36,18 @@ impl Install {
         Self::find(major, &format!("{major}.{minor}"))
     }
 
+    /// The same with pgvector and PostGIS, in `$WALSCAN_PG_ROOT/<major>-extensions/bin`. The older
+    /// majors have only what comes with PostgreSQL.
+    pub fn with_extensions(major: u8) -> Self {
+        let suffix = if major >= Self::FIRST_WITH_EXTENSIONS { "-extensions" } else { "" };
+        Self::find(major, &format!("{major}{suffix}"))
+    }
+
+    /// Lets the programs use the locales that `localedef` wrote into `folder`.
+    pub fn with_locales(self, folder: &Path) -> Self {
+        Self { locales: Some(folder.to_owned()), ..self }
+    }
+
     fn find(major: u8, version: &str) -> Self {
         let root = env::var_os("WALSCAN_PG_ROOT").unwrap_or_else(|| "/usr/lib/postgresql".into());
         let bin = Path::new(&root).join(version).join("bin");
@@ -40,7 +56,7 @@ impl Install {
             "no PostgreSQL {version} in {}: set WALSCAN_PG_ROOT to a folder that holds {version}/bin",
             bin.display()
         );
-        Self { major, bin }
+        Self { major, bin, locales: None }
     }
 
     /// The major version.
@@ -52,6 +68,7 @@ impl Install {
     pub fn command(&self, program: &str) -> Command {
         let mut command = Command::new(self.bin.join(program));
         command.env_clear().envs([("PATH", "/usr/bin:/bin"), ("TZ", "UTC"), ("LC_ALL", "C")]);
+        command.envs(self.locales.iter().map(|folder| ("LOCPATH", folder)));
         command.current_dir("/").stdin(Stdio::null());
         if let Some((user, group)) = *SERVER_ACCOUNT {
             command.uid(user).gid(group);

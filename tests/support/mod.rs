@@ -3,26 +3,33 @@
 //!
 //! Everything here panics on failure, with the cause, because its callers are tests.
 
+mod consumer;
 mod files;
 mod fixture;
 mod install;
 mod mangle;
+mod relay;
 mod report;
+pub mod row_filters;
 mod server;
 mod session;
+mod types;
 pub mod waldump;
 mod walscan;
 mod witness;
 mod workload;
 
+pub use consumer::{Consumer, Received, XLogData};
 pub use files::{copy_tree, files_in, scratch_dir, stdout_of};
 pub use fixture::{Fixture, fixtures_dir};
 pub use install::Install;
 pub use mangle::{mangle, seeds};
-pub use report::{Finding, Report, Severity, Verdict};
-pub use server::Server;
+pub use relay::Relay;
+pub use report::{Finding, Report, RouteVerdict, Severity, Verdict};
+pub use server::{Server, wait_for};
 pub use session::{Rows, Session, SqlError};
-pub use walscan::{Outcome, Walscan, walscan};
+pub use types::{CREATE_OPAQUE_TYPE, TypeTables};
+pub use walscan::{Outcome, Walscan, pasted, walscan};
 pub use witness::{Witness, assert_same_text};
 pub use workload::{CREATE_TYPES, Mix, Sample, TYPES, Workload};
 
@@ -48,4 +55,14 @@ pub fn for_each_major(test: impl Fn(u8) + Sync) {
     };
     let failed: Vec<u8> = majors().into_iter().filter(fails).collect();
     assert!(failed.is_empty(), "failed on PostgreSQL {failed:?}");
+}
+
+/// As [`for_each_major`] for only the first and the last of [`majors`], where those between add nothing.
+pub fn for_oldest_and_newest(test: impl Fn(u8) + Sync) {
+    let all = majors();
+    for_each_major(|major| {
+        if [all.first(), all.last()].contains(&Some(&major)) {
+            test(major);
+        }
+    });
 }

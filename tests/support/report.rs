@@ -46,6 +46,17 @@ pub struct Report {
     pub earliest_safe_lsn: Option<Lsn>,
     pub replayed_transactions: Option<u64>,
     pub findings: Vec<Finding>,
+    #[serde(default)]
+    pub routes: Vec<RouteVerdict>,
+}
+
+/// The keys of `docs/verdict.md`.
+#[expect(missing_docs, reason = "the manual describes them")]
+#[derive(Clone, Debug, Deserialize)]
+pub struct RouteVerdict {
+    pub route: String,
+    pub verdict: Verdict,
+    pub findings: Vec<Finding>,
 }
 
 /// The keys of `docs/verdict.md`.
@@ -87,6 +98,13 @@ impl Outcome {
 }
 
 impl Report {
+    /// The report with the verdict and findings of `copy-slot`, `replay` or `write-slot`.
+    #[track_caller]
+    pub fn by(&self, route: &str) -> Self {
+        let route = self.routes.iter().find(|it| it.route == route).unwrap();
+        Self { verdict: route.verdict, findings: route.findings.clone(), ..self.clone() }
+    }
+
     /// The findings that keep the verdict from being safe.
     pub fn objections(&self) -> impl Iterator<Item = &Finding> {
         self.findings.iter().filter(|finding| finding.severity != Severity::Warning)

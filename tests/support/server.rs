@@ -1,7 +1,8 @@
-//! A scratch PostgreSQL server that listens only on a Unix socket in its own folder.
+//! A scratch PostgreSQL server that listens on a Unix socket in its own folder.
 
 use std::fs::{self, File};
 use std::io::Write;
+use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::sync::Mutex;
@@ -40,6 +41,7 @@ pub struct Server {
     install: Install,
     dir: TempDir,
     postmaster: Option<Child>,
+    port: u16,
     database: String,
     shared_session: Mutex<Option<Session>>,
 }
@@ -75,7 +77,14 @@ impl Server {
         let dir = scratch_dir();
         Install::hand_over(dir.path());
         let database = database.to_owned();
-        Self { install, dir, postmaster: None, database, shared_session: Mutex::default() }
+        Self {
+            install,
+            dir,
+            postmaster: None,
+            port: 5432,
+            database,
+            shared_session: Mutex::default(),
+        }
     }
 
     /// A stopped cluster with a copy of this one's files, as they are now.
@@ -141,6 +150,17 @@ impl Server {
         path
     }
 
+    /// Makes the server listen on a free port of 127.0.0.1 too, from the next start on.
+    pub fn listen_on_loopback(&mut self) {
+        self.port = free_port();
+        self.configure("listen_addresses = '127.0.0.1'");
+    }
+
+    /// The TCP port, which is also in the socket's name.
+    pub fn port(&self) -> u16 {
+        self.port
+    }
+
     /// Appends lines to `postgresql.conf`, for the next start.
     pub fn configure(&self, settings: &str) {
         let file = File::options().append(true).open(self.data_dir().join("postgresql.conf"));
@@ -151,6 +171,7 @@ impl Server {
     pub fn command(&self, program: &str) -> Command {
         let mut command = self.install.command(program);
         command.env("PGDATA", self.data_dir()).env("PGHOST", self.dir());
+        command.env("PGPORT", self.port.to_string());
         command.env("PGUSER", "postgres").env("PGDATABASE", &self.database);
         command
     }
@@ -216,9 +237,14 @@ impl Server {
         Ok(())
     }
 
+    /// The server's Unix socket.
+    pub fn socket(&self) -> PathBuf {
+        self.dir().join(format!(".s.PGSQL.{}", self.port))
+    }
+
     /// A new session in `database`.
     pub fn connect(&self, database: &str) -> Result<Session, SqlError> {
-        Session::connect(&self.dir().join(".s.PGSQL.5432"), database)
+        Session::connect(&self.socket(), database)
     }
 
     /// A new session, for a transaction that runs beside others.
@@ -280,7 +306,12 @@ impl Drop for Server {
     }
 }
 
-fn wait_for(what: &str, mut is_done: impl FnMut() -> bool) {
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// Repeats `is_done` until it gives true.
+pub fn wait_for(what: &str, mut is_done: impl FnMut() -> bool) {
     let started = Instant::now();
     while !is_done() {
         assert!(started.elapsed() < PATIENCE, "gave up waiting for {what}");

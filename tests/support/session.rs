@@ -44,10 +44,21 @@ pub struct Session {
 
 impl Session {
     pub(super) fn connect(socket: &Path, database: &str) -> Result<Self, SqlError> {
+        Self::connect_with(socket, &[("database", database)])
+    }
+
+    /// `parameters` go into the startup packet, and override the user and the encoding.
+    pub(super) fn connect_with(
+        socket: &Path,
+        parameters: &[(&str, &str)],
+    ) -> Result<Self, SqlError> {
         let stream = UnixStream::connect(socket)?;
         stream.set_read_timeout(Some(PATIENCE))?;
-        let mut session = Self { stream: BufReader::new(stream) };
-        let parameters = format!("user\0postgres\0database\0{database}\0client_encoding\0UTF8\0\0");
+        let mut session = Self { stream: BufReader::with_capacity(64 << 10, stream) };
+        let parameters =
+            [("user", "postgres"), ("client_encoding", "UTF8")].iter().chain(parameters);
+        let parameters = parameters.map(|(name, value)| format!("{name}\0{value}\0"));
+        let parameters = parameters.collect::<String>() + "\0";
         session.write(b"", &[&PROTOCOL_3_0.to_be_bytes(), parameters.as_bytes()].concat())?;
         session.finish()?;
         Ok(session)
@@ -115,12 +126,12 @@ impl Session {
         }
     }
 
-    fn write(&mut self, tag: &[u8], body: &[u8]) -> io::Result<()> {
+    pub(super) fn write(&mut self, tag: &[u8], body: &[u8]) -> io::Result<()> {
         let length = u32::try_from(body.len() + 4).unwrap().to_be_bytes();
         self.stream.get_mut().write_all(&[tag, &length, body].concat())
     }
 
-    fn read(&mut self) -> io::Result<(u8, Vec<u8>)> {
+    pub(super) fn read(&mut self) -> io::Result<(u8, Vec<u8>)> {
         let mut header = [0; 5];
         self.stream.read_exact(&mut header)?;
         let [tag, length @ ..] = header;
@@ -146,7 +157,7 @@ fn data_row(body: &[u8]) -> Vec<Option<String>> {
 }
 
 /// NUL-terminated fields, each led by a letter. This keeps the message and the detail.
-fn error_response(body: &[u8]) -> SqlError {
+pub(super) fn error_response(body: &[u8]) -> SqlError {
     let body = String::from_utf8_lossy(body);
     let fields: Vec<_> =
         body.split('\0').filter_map(|field| field.strip_prefix(['M', 'D'])).collect();

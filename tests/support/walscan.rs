@@ -2,16 +2,26 @@
 
 use std::ffi::OsStr;
 use std::fmt;
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
 /// Starts a command line from words separated by spaces. Add paths, and words that contain a
-/// space, with [`Walscan::arg`].
+/// space, with [`Walscan::arg`]. `WALSCAN_BINARY` names another build to test.
 pub fn walscan(words: &str) -> Walscan {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_walscan"));
+    let binary = std::env::var_os("WALSCAN_BINARY");
+    let mut command = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_walscan").into()));
     command.env("TZ", "UTC").env_remove("PGDATA").stdin(Stdio::null());
     Walscan(command).words(words)
+}
+
+/// A line that walscan printed, pasted into a shell.
+pub fn pasted(line: &str) -> Walscan {
+    let folder = Path::new(env!("CARGO_BIN_EXE_walscan")).parent().unwrap();
+    let mut shell = Command::new("/bin/sh");
+    shell.args(["-c", line]).env("PATH", folder).env("TZ", "UTC").stdin(Stdio::null());
+    Walscan(shell)
 }
 
 /// A walscan command line.
@@ -104,6 +114,18 @@ impl Outcome {
     #[track_caller]
     pub fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}\n{self}"))
+    }
+
+    /// Runs each `walscan changes` or `walscan xacts` command in the text, none of which may be refused.
+    #[track_caller]
+    pub fn run_printed_commands(&self) -> Vec<Self> {
+        let start = |line: &str| line.find("walscan changes --").or(line.find("walscan xacts --"));
+        let commands = self.stdout.lines().filter_map(|line| Some(&line[start(line)?..]));
+        let outcomes: Vec<_> = commands.map(|line| pasted(line).run()).collect();
+        for outcome in &outcomes {
+            assert!(outcome.status != 2, "{self}\n{outcome}");
+        }
+        outcomes
     }
 
     /// The output as JSON Lines.

@@ -1,172 +1,152 @@
 //! Builds a [`Table`] from the catalog rows that one moment sees.
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashMap;
-
-use super::publication::Offer;
-use super::{Schemas, decode_name};
-use crate::catalog::row::{Attribute, Class, Index, MissingValue, Name, Namespace};
-use crate::catalog::{Moment, PUBLIC_SCHEMA, View};
-use crate::changes::Format;
-use crate::changes::table::{Column, Generation, Missing, Table};
-use crate::changes::types::{self, Kind, Type};
-use crate::pg::Encoding;
-use crate::pg::tuple::{Align, Storage};
-use crate::pg::{Oid, quote};
+use super::data_types::{DataTypes, storage};
+use super::names::{decode_name, schema_name};
+use super::publication::Chosen;
+use crate::catalog::View;
+use crate::catalog::rows::{Attribute, Class, Index, Letter, MissingValue, Name, ReplicaIdentity};
+use crate::changes::model::table::{
+    Column, FullName, Generation, Key, OlderRows, Relation, Table, is_fixed,
+};
+use crate::changes::types;
+use crate::pg::{Encoding, Oid};
 
 /// What the catalog lacks, in words that fit "the catalog lacks ... of a table".
 type Lack = &'static str;
 
 pub(super) struct Describer<'a> {
-    pub(super) schemas: &'a Schemas<'a>,
     pub(super) view: View<'a>,
+    pub(super) database: Oid,
     pub(super) encoding: Encoding,
-    /// The types resolved so far. Composites may share one many times over.
-    pub(super) types: FxHashMap<Oid, Option<Arc<Type>>>,
+    pub(super) types: DataTypes<'a>,
+    pub(super) chosen: &'a Chosen<'a>,
 }
 
 impl<'a> Describer<'a> {
-    pub(super) fn new(schemas: &'a Schemas<'a>, database: Oid, at: Moment) -> Self {
-        let (view, encoding) = (schemas.history.view(database, at), schemas.encoding(database, at));
-        Self { schemas, view, encoding, types: FxHashMap::default() }
-    }
-
-    pub(super) fn table(mut self, class: &Class, offer: &Offer<'_>) -> Result<Table, Lack> {
+    pub(super) fn table(mut self, class: &Class) -> Result<Table, Lack> {
         // Its new TOASTed values would pass for unchanged ones.
         if class.toast.is_valid() && self.view.get::<Class>(class.toast).is_none() {
             return Err("the TOAST table");
         }
-        let attributes = self.view.attributes(class).ok_or("some columns")?;
-        let schema = self.schema_name(offer.named_as.namespace).ok_or("the schema")?;
-        let name = self.name(&offer.named_as.name)?;
-        let (key, key_is_identity) = self.usable_key(class, &attributes, offer);
-        let column =
-            |attribute: &&Attribute| self.column(attribute, offer, key.contains(&&attribute.name));
-        let columns = attributes.iter().map(column).collect::<Result<_, _>>()?;
-        let Schemas { options, layout, .. } = self.schemas;
+        let chosen = self.chosen;
+        let attributes = self.attributes(class)?;
+        let relation = self.relation(class, &attributes)?;
+        let root = if chosen.target.oid == class.oid {
+            None
+        } else {
+            Some(self.relation(chosen.target, &self.attributes(chosen.target)?)?)
+        };
         Ok(Table {
-            name: format!("{}.{}", quote::identifier(&schema), quote::identifier(&name)),
-            label: options.format.table_label(layout, &schema, &name),
-            is_partitioned: offer.named_as.is_partitioned(),
+            key: self.key(class, &relation, root.as_ref()),
+            relation,
+            root,
+            database: self.database,
             encoding: self.encoding,
-            columns,
-            key_is_identity,
-            operations: offer.operations & options.filter.operations,
-            filtered: offer.filtered,
-            is_doubtful: offer.is_doubtful,
+            operations: chosen.operations,
+            row_filter: None,
+            published: chosen.published_columns(&attributes),
+            is_doubtful: chosen.is_doubtful,
         })
     }
 
-    pub(super) fn schema_name(&self, oid: Oid) -> Option<String> {
-        match self.view.get::<Namespace>(oid) {
-            Some(schema) => decode_name(&schema.name, self.encoding),
-            // `initdb` made it, so the WAL alone would never name it.
-            None => (oid == PUBLIC_SCHEMA).then(|| "public".to_owned()),
-        }
+    fn attributes(&self, class: &Class) -> Result<Vec<&'a Attribute>, Lack> {
+        self.view.attributes(class).ok_or("some columns")
+    }
+
+    fn relation(&mut self, class: &Class, attributes: &[&Attribute]) -> Result<Relation, Lack> {
+        let schema = schema_name(self.view, class.namespace, self.encoding).ok_or("the schema")?;
+        // The new copy that a rewrite fills goes by the name of the table that it will become.
+        let name = self.name(&self.view.get::<Class>(class.relrewrite).unwrap_or(class).name)?;
+        let identity = self.identity_index(class);
+        let columns = attributes.iter().map(|attribute| self.column(attribute, identity));
+        Ok(Relation {
+            oid: class.oid,
+            name: FullName { schema, name },
+            is_partitioned: class.is_partitioned(),
+            replica_identity: class.replica_identity,
+            columns: columns.collect::<Result<_, _>>()?,
+        })
     }
 
     fn name(&self, name: &Name) -> Result<String, Lack> {
         decode_name(name, self.encoding).ok_or("a UTF-8 form for a name")
     }
 
-    /// The columns that find one row in the output, and whether they are the replica identity.
-    fn usable_key(
-        &self,
-        class: &Class,
-        attributes: &[&Attribute],
-        offer: &Offer<'_>,
-    ) -> (Vec<&'a Name>, bool) {
-        let Some((key, is_identity)) = self.key(class) else { return (Vec::new(), false) };
-        let is_hidden =
-            |column: &&Attribute| key.contains(&&column.name) && !offer.includes(column);
-        // A partition's own key need not be unique in the table whose name its rows bear.
-        let is_unique = class.oid == offer.named_as.oid
-            || !self.schemas.options.format.is_script()
-            || self
-                .key(offer.named_as)
-                .is_some_and(|(wide, _)| wide.iter().all(|c| key.contains(c)));
-        if is_unique && !attributes.iter().any(is_hidden) {
-            (key, is_identity)
-        } else {
-            (Vec::new(), false)
+    fn unique_index(&self, class: &Class, is_wanted: fn(&Index) -> bool) -> Option<&'a Index> {
+        let mut indexes = self.view.owned_by::<Index>(class.oid);
+        indexes.find(|index| index.is_valid && index.is_immediate && is_wanted(index))
+    }
+
+    /// As `RelationGetReplicaIndex`.
+    fn identity_index(&self, class: &Class) -> Option<&'a Index> {
+        match class.replica_identity {
+            ReplicaIdentity::DEFAULT => self.unique_index(class, |index| index.is_primary),
+            ReplicaIdentity::INDEX => self.unique_index(class, |index| index.is_replica_identity),
+            _ => None,
         }
     }
 
-    /// The columns of the replica identity's index, or else of the primary key, and which it is.
-    fn key(&self, class: &Class) -> Option<(Vec<&'a Name>, bool)> {
-        let indexes = self.view.owned_by::<Index>(class.oid);
-        let is_identity = |index: &Index| match class.replica_identity.0 {
-            b'd' => index.is_primary,
-            b'i' => index.is_replica_identity,
-            _ => false,
-        };
-        let index = indexes
-            .filter(|index| index.is_valid && index.is_immediate)
-            .filter(|index| index.is_primary || is_identity(index))
-            .max_by_key(|index| is_identity(index))?;
-        let attributes = self.view.attributes(class)?.into_iter();
-        let key = attributes.filter(|column| index.key.contains(&column.number));
-        Some((key.map(|column| &column.name).collect(), is_identity(index)))
+    /// The columns of the replica identity's index, or else of the primary key.
+    fn key_columns<'r>(&self, class: &Class, relation: &'r Relation) -> Option<Vec<&'r Column>> {
+        let identity = self.identity_index(class);
+        let index = identity.or_else(|| self.unique_index(class, |index| index.is_primary))?;
+        Some(relation.columns.iter().filter(|column| index.key.contains(&column.number)).collect())
     }
 
-    fn column(
-        &mut self,
-        attribute: &Attribute,
-        offer: &Offer<'_>,
-        is_key: bool,
-    ) -> Result<Column, Lack> {
+    fn key(&self, class: &Class, relation: &Relation, root: Option<&Relation>) -> Option<Key> {
+        let columns = self.key_columns(class, relation)?;
+        let is_in_key = |wide: &&Column| columns.iter().any(|column| column.name == wide.name);
+        columns.iter().all(|column| column.is_shown).then(|| Key {
+            columns: columns.iter().map(|column| column.number).collect(),
+            is_replica_identity: columns.iter().all(|column| column.is_in_identity_index),
+            is_unique_in_target: root.is_none_or(|root| {
+                let wide = self.key_columns(self.chosen.target, root);
+                wide.is_some_and(|wide| wide.iter().all(is_in_key))
+            }),
+        })
+    }
+
+    fn column(&mut self, attribute: &Attribute, identity: Option<&Index>) -> Result<Column, Lack> {
+        let &Attribute { number, type_oid, type_modifier, is_dropped, .. } = attribute;
         let storage = storage(attribute).ok_or("a valid column layout")?;
-        let name = self.name(&attribute.name)?;
-        let type_name = self.type_name(attribute.type_oid, attribute.type_modifier);
-        let Schemas { options, layout, .. } = self.schemas;
         Ok(Column {
-            description: format!("{} ({})", quote::identifier(&name), type_name.plain),
-            label: options.format.column_label(layout, &name, &type_name),
-            is_shown: offer.includes(attribute) && !attribute.is_dropped,
-            data_type: self.stored_type(attribute.type_oid, storage, 0),
-            is_domain: self.is_domain(attribute.type_oid),
+            number,
+            name: self.name(&attribute.name)?,
+            type_oid,
+            type_modifier,
+            type_name: self.types.type_name(type_oid, type_modifier),
+            base_type: if is_fixed(type_oid) { None } else { self.types.base_type_name(type_oid) },
+            data_type: self.types.stored_type(type_oid, storage, 0),
+            is_domain: self.types.is_domain(type_oid),
             has_custom_collation: attribute.has_custom_collation,
-            is_key,
-            generation: self.generation(attribute, offer),
+            is_dropped,
+            is_shown: self.chosen.includes(attribute) && !is_dropped,
+            is_in_identity_index: identity.is_some_and(|index| index.key.contains(&number)),
+            generation: self.generation(attribute),
             missing: match attribute.missing.as_deref() {
-                None => Missing::Null,
-                Some(MissingValue::Unknown) => Missing::Unknown,
+                None => OlderRows::Null,
+                Some(MissingValue::Unknown) => OlderRows::Unknown,
                 Some(MissingValue::Stored(array)) => {
-                    types::only_element(array, storage).map_or(Missing::Unknown, Missing::Value)
+                    types::only_element(array, storage).map_or(OlderRows::Unknown, OlderRows::Value)
                 }
             },
         })
     }
 
-    /// How the table that a script changes gets this column's values.
-    fn generation(&self, attribute: &Attribute, offer: &Offer<'_>) -> Generation {
-        // A subscriber must have a plain column for a generated one that is published.
-        let is_copied = self.schemas.options.format == Format::Sql
-            && offer.is_from_a_publication()
-            && offer.includes(attribute);
+    fn generation(&self, attribute: &Attribute) -> Generation {
+        let target = self.chosen.target.oid;
+        let is_identity = |column: &Attribute| column.identity == Letter::ALWAYS;
         // Before 17, a partition's column lacks its root's identity.
-        let is_identity = |column: &Attribute| column.identity.0 == b'a';
         let is_identity_in_root = || {
-            let mut columns = self.view.owned_by::<Attribute>(offer.named_as.oid);
-            attribute.relation != offer.named_as.oid
+            let mut columns = self.view.owned_by::<Attribute>(target);
+            attribute.relation != target
                 && columns.any(|column| is_identity(column) && column.name == attribute.name)
         };
-        match attribute.generated.0 {
-            b's' if !is_copied => Generation::Stored,
-            b'v' => Generation::Virtual,
+        match attribute.generated {
+            Letter::STORED => Generation::Stored,
+            Letter::VIRTUAL => Generation::Virtual,
             _ if is_identity(attribute) || is_identity_in_root() => Generation::IdentityAlways,
             _ => Generation::None,
         }
     }
-
-    /// The type of an attribute, whose layout is known even where its type is not.
-    pub(super) fn stored_type(&mut self, oid: Oid, storage: Storage, depth: usize) -> Arc<Type> {
-        let resolved = self.resolve(oid, depth).filter(|resolved| resolved.storage == storage);
-        resolved.unwrap_or_else(|| Arc::new(Type { kind: Kind::Unsupported, storage }))
-    }
-}
-
-pub(super) fn storage(attribute: &Attribute) -> Option<Storage> {
-    Some(Storage { len: attribute.len, align: Align::from_code(attribute.align.0).ok()? })
 }

@@ -1,18 +1,20 @@
 //! What publications send of a table, as pgoutput's `get_rel_sync_entry` decides it.
 
-use crate::catalog::row::{
-    Attribute, Class, Inherits, Publication, PublishedSchema, PublishedTable,
+use crate::catalog::rows::{
+    Attribute, Class, Inherits, Letter, Publication, PublishedSchema, PublishedTable,
 };
 use crate::catalog::{MAX_PARTITION_DEPTH, View};
-use crate::changes::filter::{Operation, Operations};
+use crate::changes::model::operation::{ChangeKind, ChangeKinds};
+use crate::changes::model::table::Published;
+use crate::changes::row_filter::filter::Source;
 
 /// The part of a table's changes that is output.
-pub(super) struct Offer<'a> {
+pub(super) struct Chosen<'a> {
     /// Whose name the rows bear: the table's own, or that of a partitioned table above it.
-    pub(super) named_as: &'a Class,
-    pub(super) operations: Operations,
-    /// Those of `operations` that a row filter would thin out.
-    pub(super) filtered: Operations,
+    pub(super) target: &'a Class,
+    pub(super) operations: ChangeKinds,
+    /// In the order of their publications.
+    pub(super) row_filters: Vec<Source<'a>>,
     /// `None` for every column. Otherwise a column is sent if any one of these has it.
     columns: Option<Vec<ColumnList<'a>>>,
     /// Whether the catalog leaves it open that the table was not chosen at all.
@@ -24,40 +26,56 @@ enum ColumnList<'a> {
     Unlisted { with_generated: bool },
 }
 
-impl<'a> Offer<'a> {
+impl<'a> Chosen<'a> {
     pub(super) fn whole(class: &'a Class, is_doubtful: bool) -> Self {
-        let (operations, filtered) = (Operation::ALL.into_iter().collect(), Operations::default());
-        Self { named_as: class, operations, filtered, columns: None, is_doubtful }
+        let (operations, row_filters) = (ChangeKinds::all(), Vec::new());
+        Self { target: class, operations, row_filters, columns: None, is_doubtful }
     }
 
-    pub(super) fn is_from_a_publication(&self) -> bool {
-        self.columns.is_some()
-    }
-
-    /// A partition's columns have its parent's names, but not always its numbers.
     pub(super) fn includes(&self, column: &Attribute) -> bool {
-        let has_column = |list: &ColumnList<'_>| match list {
-            ColumnList::Listed(listed) => listed.iter().any(|other| other.name == column.name),
-            ColumnList::Unlisted { with_generated } => {
-                column.generated.0 == 0 || (column.generated.0 == b's' && *with_generated)
-            }
-        };
-        self.columns.as_ref().is_none_or(|lists| lists.iter().any(has_column))
+        self.columns.as_ref().is_none_or(|lists| lists.iter().any(|list| list.has(column)))
+    }
+
+    /// `None` if no publication chose the table. `attributes` are the table's own.
+    pub(super) fn published_columns(&self, attributes: &[&Attribute]) -> Option<Published> {
+        let lists = self.columns.as_ref()?;
+        let column_list = lists.iter().find_map(|list| match list {
+            ColumnList::Listed(listed) => Some(listed.iter().map(|column| column.number).collect()),
+            ColumnList::Unlisted { .. } => None,
+        });
+        let mut live = attributes.iter().filter(|column| !column.is_dropped);
+        let columns_conflict =
+            live.any(|column| lists.iter().any(|list| list.has(column) != self.includes(column)));
+        Some(Published { column_list, columns_conflict })
     }
 }
 
-pub(super) fn offer<'a>(
+impl ColumnList<'_> {
+    /// A partition's columns have its parent's names, but not always its numbers.
+    fn has(&self, column: &Attribute) -> bool {
+        match self {
+            Self::Listed(listed) => listed.iter().any(|other| other.name == column.name),
+            Self::Unlisted { with_generated } => {
+                column.generated == Letter::NONE
+                    || (column.generated == Letter::STORED && *with_generated)
+            }
+        }
+    }
+}
+
+/// `None` if none of the publications has the table.
+pub(super) fn published<'a>(
     view: View<'a>,
     class: &'a Class,
     publications: impl Iterator<Item = &'a Publication>,
-) -> Option<Offer<'a>> {
+) -> Option<Chosen<'a>> {
     let parent = |child: &&Class| {
         let link = view.owned_by::<Inherits>(child.oid).next();
         view.get::<Class>(link.filter(|link| child.is_partition && !link.is_detaching)?.parent)
     };
     let lineage: Vec<_> =
         std::iter::successors(Some(class), parent).take(MAX_PARTITION_DEPTH).collect();
-    // Each publication that has the table, and how far up the lineage it takes the name from.
+    // Each publication that has the table, and how many levels up is the table that it publishes it as.
     let members: Vec<_> = publications
         .filter(|publication| class.is_table() && (!class.is_partitioned() || publication.via_root))
         .filter_map(|publication| {
@@ -69,25 +87,30 @@ pub(super) fn offer<'a>(
         })
         .collect();
     let level = members.iter().map(|&(_, level)| level).max()?;
-    let named_as = lineage[level];
+    let target = lineage[level];
 
-    let (mut published, mut unfiltered, mut filtered) = <[Operations; 3]>::default().into();
-    let mut columns = Vec::new();
+    let (mut published, mut unfiltered) = (ChangeKinds::empty(), ChangeKinds::empty());
+    let (mut columns, mut row_filters) = (Vec::new(), Vec::new());
     for (publication, own_level) in members {
-        published = published | operations(publication);
+        published |= operations(publication);
         if own_level == level {
-            let listing = listing(view, publication, named_as);
-            let listing = listing.filter(|_| !has_whole(view, publication, named_as));
-            let has_filter = listing.is_some_and(|listing| listing.has_row_filter);
-            let set = if has_filter { &mut filtered } else { &mut unfiltered };
-            *set = *set | operations(publication);
+            let listing = listing(view, publication, target);
+            let listing = listing.filter(|_| !has_whole(view, publication, target));
+            match listing.filter(|listing| listing.has_row_filter) {
+                Some(listing) => row_filters.push(Source {
+                    publication: publication.name.to_string(),
+                    operations: operations(publication),
+                    text: listing.row_filter.as_ref().and_then(|stored| view.text(stored)),
+                }),
+                None => unfiltered |= operations(publication),
+            }
             columns.push(column_list(view, publication, listing));
         }
     }
     // A partition's TRUNCATE would empty the whole of the table whose name it bore.
-    let operations = if level == 0 { published } else { published - Operation::Truncate.into() };
-    let filtered = filtered - unfiltered - Operation::Truncate.into();
-    Some(Offer { named_as, operations, filtered, columns: Some(columns), is_doubtful: false })
+    let operations = if level == 0 { published } else { published - ChangeKinds::TRUNCATE };
+    row_filters.iter_mut().for_each(|filter| filter.operations -= unfiltered);
+    Some(Chosen { target, operations, row_filters, columns: Some(columns), is_doubtful: false })
 }
 
 /// Whether the publication has all tables, or all those of this one's schema.
@@ -121,8 +144,8 @@ fn column_list<'a>(
     }
 }
 
-fn operations(publication: &Publication) -> Operations {
+fn operations(publication: &Publication) -> ChangeKinds {
     let Publication { inserts, updates, deletes, truncates, .. } = *publication;
-    let chosen = Operation::ALL.into_iter().zip([inserts, updates, deletes, truncates]);
+    let chosen = ChangeKind::ALL.into_iter().zip([inserts, updates, deletes, truncates]);
     chosen.filter_map(|(operation, is_published)| is_published.then_some(operation)).collect()
 }

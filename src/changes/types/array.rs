@@ -8,7 +8,8 @@
 
 use smallvec::SmallVec;
 
-use super::{Dialect, Escape, Scalar, Type, Unprintable, needs_quotes, nested, quote_from};
+use super::error::Unprintable;
+use super::nesting::{Escape, Inner, needs_quotes, nested, quote_from};
 use crate::pg::tuple::{Storage, Values, is_null};
 use crate::pg::{Append, Fields, Malformed};
 
@@ -17,9 +18,9 @@ const MAX_DIMENSIONS: usize = 6;
 type PerDimension = SmallVec<[i32; MAX_DIMENSIONS]>;
 
 pub(super) fn print(
-    element: &Type,
+    element: impl Inner,
+    delimiter: u8,
     contents: &[u8],
-    dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result<(), Unprintable> {
     let mut fields = Fields::new(contents);
@@ -41,8 +42,7 @@ pub(super) fn print(
         Some(offset) => (Some(fields.rest()), Fields::at(contents, offset)?.rest()),
         None => (None, fields.rest()),
     };
-    let delimiter = if element.scalar() == Some(Scalar::Box) { b';' } else { b',' };
-    Elements { element, bitmap, values: Values::new(data), index: 0, delimiter, dialect }
+    Elements { element, bitmap, values: Values::new(data), index: 0, delimiter }
         .print_dimension(&lengths, out)
 }
 
@@ -66,16 +66,15 @@ fn print_bounds(lengths: &[i32], lower_bounds: &[i32], out: &mut Vec<u8>) {
 }
 
 /// Each element uses up a bit or a byte of the value, so false lengths soon end in an error.
-struct Elements<'a> {
-    element: &'a Type,
+struct Elements<'a, T> {
+    element: T,
     bitmap: Option<&'a [u8]>,
     values: Values<'a>,
     index: usize,
     delimiter: u8,
-    dialect: Dialect,
 }
 
-impl Elements<'_> {
+impl<T: Inner> Elements<'_, T> {
     fn print_dimension(&mut self, lengths: &[i32], out: &mut Vec<u8>) -> Result<(), Unprintable> {
         let Some((&len, inner)) = lengths.split_first() else { return self.print_next(out) };
         for position in 0..len {
@@ -94,7 +93,7 @@ impl Elements<'_> {
             return Ok(());
         }
         let start = out.len();
-        self.element.print_nested(self.values.next(self.element.storage)?, self.dialect, out)?;
+        self.element.print(self.values.next(self.element.storage())?, out)?;
         let text = &out[start..];
         if text.eq_ignore_ascii_case(b"NULL") || needs_quotes(text, &[b'{', b'}', self.delimiter]) {
             quote_from(start, Escape::Backslash, out)?;

@@ -1,4 +1,4 @@
-//! Floats, in the shortest digits that read back exactly (`float4out`, `float8out`).
+//! Floats (`float4out`, `float8out`), by default in the shortest digits that read back exactly.
 //!
 //! PostgreSQL differs from other shortest-digit printers in one way: it never chooses a decimal
 //! that lies exactly halfway between two floats. So `1e23` prints as `9.999999999999999e+22`.
@@ -11,24 +11,32 @@ use crate::pg::Append;
 pub(super) trait Float: zmij::Float + Into<f64> + LowerExp + FromStr + PartialEq {
     /// The bits of precision, the implicit one included.
     const PRECISION: u32;
-    /// From this power of ten on, the exponent is written out.
-    const FIRST_SCIENTIFIC: i32;
+    /// The decimal digits that always survive. From this power of ten on, the exponent is written.
+    const SAFE_DIGITS: i32;
 }
 
 impl Float for f32 {
     const PRECISION: u32 = Self::MANTISSA_DIGITS;
-    const FIRST_SCIENTIFIC: i32 = 6;
+    const SAFE_DIGITS: i32 = 6;
 }
 
 impl Float for f64 {
     const PRECISION: u32 = Self::MANTISSA_DIGITS;
-    const FIRST_SCIENTIFIC: i32 = 15;
+    const SAFE_DIGITS: i32 = 15;
 }
 
 /// Seventeen digits tell any two floats apart.
 const MAX_DIGITS: usize = 17;
 
-pub(super) fn print<F: Float>(value: F, out: &mut Vec<u8>) {
+/// The setting `extra_float_digits`. Any positive number chooses the shortest exact digits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct ExtraDigits(pub(super) i8);
+
+impl ExtraDigits {
+    pub(super) const SHORTEST: Self = Self(1);
+}
+
+pub(super) fn print<F: Float>(value: F, ExtraDigits(extra): ExtraDigits, out: &mut Vec<u8>) {
     let wide: f64 = value.into();
     if wide.is_nan() {
         return out.text("NaN");
@@ -40,8 +48,11 @@ pub(super) fn print<F: Float>(value: F, out: &mut Vec<u8>) {
         out.text("Infinity");
     } else if wide == 0.0 {
         out.push(b'0');
+    } else if extra > 0 {
+        shortest(value).print(F::SAFE_DIGITS, out);
     } else {
-        shortest(value).print(F::FIRST_SCIENTIFIC, out);
+        let digits = (F::SAFE_DIGITS + i32::from(extra)).max(1);
+        Decimal::parse(&format!("{wide:.*e}", digits as usize - 1)).print(digits, out);
     }
 }
 
@@ -125,7 +136,7 @@ mod tests {
 
     fn text(value: impl Float) -> String {
         let mut out = Vec::new();
-        print(value, &mut out);
+        print(value, ExtraDigits::SHORTEST, &mut out);
         String::from_utf8(out).unwrap()
     }
 
@@ -134,6 +145,15 @@ mod tests {
         assert_eq!(text(1e23), "9.999999999999999e+22");
         assert_eq!(text(8.41e21), "8.409999999999999e+21");
         assert_eq!(text(33_554_448f32), "3.3554448e+07");
+    }
+
+    #[test]
+    fn rounds_to_fewer_digits_on_request() {
+        for (extra, expected) in [(0, "1234.56789012346"), (-12, "1.23e+03"), (-15, "1e+03")] {
+            let mut out = Vec::new();
+            print(1_234.567_890_123_457, ExtraDigits(extra), &mut out);
+            assert_eq!(str::from_utf8(&out), Ok(expected));
+        }
     }
 
     #[test]

@@ -5,57 +5,72 @@
 //! polygon  count, bounding box, points
 //! ```
 
-use super::float;
+use super::float::{self, ExtraDigits};
 use crate::pg::{Append, Fields, Malformed};
 
 const BOX_LEN: usize = 32;
 
-pub(super) fn print_points(
-    open: &str,
-    count: u32,
-    close: &str,
-    fields: &mut Fields<'_>,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Point,
+    Segment,
+    Box,
+    Line,
+    Circle,
+    Path,
+    Polygon,
+}
+
+pub(super) fn print(
+    shape: Shape,
+    fields: Fields<'_>,
+    digits: ExtraDigits,
     out: &mut Vec<u8>,
 ) -> Result<(), Malformed> {
-    out.text(open);
-    for index in 0..count {
-        print_numbers(&[if index == 0 { "(" } else { ",(" }, ","], ")", fields, out)?;
+    let mut printer = ShapePrinter { fields, digits, out };
+    match shape {
+        Shape::Point => printer.points("", 1, ""),
+        Shape::Segment => printer.points("[", 2, "]"),
+        Shape::Box => printer.points("", 2, ""),
+        Shape::Line => printer.numbers(&["{", ",", ","], "}"),
+        Shape::Circle => printer.numbers(&["<(", ",", "),"], ">"),
+        Shape::Path => {
+            let fields = &mut printer.fields;
+            let (count, is_closed, _padding) = (fields.u32()?, fields.u32()? != 0, fields.u32()?);
+            let (open, close) = if is_closed { ("(", ")") } else { ("[", "]") };
+            printer.points(open, count, close)
+        }
+        Shape::Polygon => {
+            let count = printer.fields.u32()?;
+            printer.fields.skip(BOX_LEN)?;
+            printer.points("(", count, ")")
+        }
     }
-    out.text(close);
-    Ok(())
 }
 
-pub(super) fn print_line(mut fields: Fields<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
-    print_numbers(&["{", ",", ","], "}", &mut fields, out)
+struct ShapePrinter<'a> {
+    fields: Fields<'a>,
+    digits: ExtraDigits,
+    out: &'a mut Vec<u8>,
 }
 
-pub(super) fn print_circle(mut fields: Fields<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
-    print_numbers(&["<(", ",", "),"], ">", &mut fields, out)
-}
-
-pub(super) fn print_path(mut fields: Fields<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
-    let (count, is_closed, _padding) = (fields.u32()?, fields.u32()? != 0, fields.u32()?);
-    let (open, close) = if is_closed { ("(", ")") } else { ("[", "]") };
-    print_points(open, count, close, &mut fields, out)
-}
-
-pub(super) fn print_polygon(mut fields: Fields<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
-    let count = fields.u32()?;
-    fields.skip(BOX_LEN)?;
-    print_points("(", count, ")", &mut fields, out)
-}
-
-/// Prints a number after each of `prefixes`.
-fn print_numbers(
-    prefixes: &[&str],
-    suffix: &str,
-    fields: &mut Fields<'_>,
-    out: &mut Vec<u8>,
-) -> Result<(), Malformed> {
-    for prefix in prefixes {
-        out.text(prefix);
-        float::print(f64::from_bits(fields.u64()?), out);
+impl ShapePrinter<'_> {
+    fn points(&mut self, open: &str, count: u32, close: &str) -> Result<(), Malformed> {
+        self.out.text(open);
+        for index in 0..count {
+            self.numbers(&[if index == 0 { "(" } else { ",(" }, ","], ")")?;
+        }
+        self.out.text(close);
+        Ok(())
     }
-    out.text(suffix);
-    Ok(())
+
+    /// Prints a number after each of `prefixes`.
+    fn numbers(&mut self, prefixes: &[&str], suffix: &str) -> Result<(), Malformed> {
+        for prefix in prefixes {
+            self.out.text(prefix);
+            float::print(f64::from_bits(self.fields.u64()?), self.digits, self.out);
+        }
+        self.out.text(suffix);
+        Ok(())
+    }
 }

@@ -10,7 +10,8 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::{check_len, nested, numeric};
+use super::nesting::{check_len, nested};
+use super::numeric;
 use crate::pg::{Append, Fields, Malformed};
 
 const LOW_BITS: u32 = (1 << 28) - 1;

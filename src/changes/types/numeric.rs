@@ -1,4 +1,4 @@
-//! `numeric` and `money`.
+//! `numeric`.
 //!
 //! A numeric is a 16-bit header and digits in base 10,000. The weight is the first digit's power.
 //!
@@ -56,19 +56,4 @@ fn special(header: u16) -> Result<&'static str, Malformed> {
         0xF000 => Ok("-Infinity"),
         _ => Err(Malformed("a numeric has an unknown header")),
     }
-}
-
-/// Prints a count of the smallest currency unit as the C locale does: `-$1,234.50`.
-pub(super) fn print_money(cents: i64, out: &mut Vec<u8>) {
-    out.text(if cents < 0 { "-$" } else { "$" });
-    let mut buffer = itoa::Buffer::new();
-    let whole = buffer.format(cents.unsigned_abs() / 100);
-    for (index, group) in whole.as_bytes().rchunks(3).rev().enumerate() {
-        if index > 0 {
-            out.push(b',');
-        }
-        out.extend_from_slice(group);
-    }
-    out.push(b'.');
-    out.padded(cents.unsigned_abs() % 100, 2);
 }

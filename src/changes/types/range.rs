@@ -5,7 +5,8 @@
 //! multirange  type, count N, N - 1 offsets, N flags, then each range's bounds, aligned
 //! ```
 
-use super::{Dialect, Escape, Type, Unprintable, needs_quotes, quote_from};
+use super::error::Unprintable;
+use super::nesting::{Escape, Inner, needs_quotes, quote_from};
 use crate::pg::tuple::Values;
 use crate::pg::{Append, Fields, Malformed};
 
@@ -16,20 +17,18 @@ const LOWER_INFINITE: u8 = 0x08;
 const UPPER_INFINITE: u8 = 0x10;
 
 pub(super) fn print_range(
-    bound: &Type,
+    bound: impl Inner,
     contents: &[u8],
-    dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result<(), Unprintable> {
     let after_type = Fields::at(contents, 4)?.rest();
     let (&flags, bounds) = after_type.split_last().ok_or(Malformed::TOO_SHORT)?;
-    print_bounds(bound, flags, &mut Values::new(bounds), dialect, out)
+    print_bounds(bound, flags, &mut Values::new(bounds), out)
 }
 
 pub(super) fn print_multirange(
-    bound: &Type,
+    bound: impl Inner,
     contents: &[u8],
-    dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result<(), Unprintable> {
     // Alignment counts from the varlena header, so what follows the type is aligned to eight.
@@ -44,18 +43,17 @@ pub(super) fn print_multirange(
         if index > 0 {
             out.push(b',');
         }
-        values.pad_to(bound.storage.align);
-        print_bounds(bound, flags, &mut values, dialect, out)?;
+        values.pad_to(bound.storage().align);
+        print_bounds(bound, flags, &mut values, out)?;
     }
     out.push(b'}');
     Ok(())
 }
 
 fn print_bounds(
-    bound: &Type,
+    bound: impl Inner,
     flags: u8,
     values: &mut Values<'_>,
-    dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result<(), Unprintable> {
     if flags & EMPTY != 0 {
@@ -67,7 +65,7 @@ fn print_bounds(
         out.push(before);
         if flags & infinite == 0 {
             let start = out.len();
-            bound.print_nested(values.next(bound.storage)?, dialect, out)?;
+            bound.print(values.next(bound.storage())?, out)?;
             if needs_quotes(&out[start..], b"()[],") {
                 quote_from(start, Escape::Doubling, out)?;
             }

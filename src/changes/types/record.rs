@@ -1,16 +1,23 @@
 //! Composite values (`record_out`), which are whole heap tuples.
 
-use super::{Dialect, Escape, Field, Unprintable, needs_quotes, quote_from};
-use crate::pg::tuple::{Stored, Tuple};
+use super::error::Unprintable;
+use super::nesting::{Escape, Inner, needs_quotes, quote_from};
+use crate::pg::tuple::{Storage, Stored, Tuple};
 use crate::pg::{Fields, Malformed};
 
 /// The type modifier, the type's OID and an unused `t_ctid` come before `infomask2`.
 const PREFIX_LEN: usize = 14;
 
+/// One attribute of a composite type.
+#[derive(Debug)]
+pub(crate) enum Field<T> {
+    Live(T),
+    Dropped(Storage),
+}
+
 pub(super) fn print(
-    fields: &[Field],
+    fields: impl Iterator<Item = Field<impl Inner>>,
     contents: &[u8],
-    dialect: Dialect,
     out: &mut Vec<u8>,
 ) -> Result<(), Unprintable> {
     let mut columns = Tuple::from_wal(Fields::at(contents, PREFIX_LEN)?.rest())?.columns();
@@ -20,14 +27,14 @@ pub(super) fn print(
         let field_type = match field {
             Field::Live(field_type) => field_type,
             Field::Dropped(storage) => {
-                columns.next(*storage)?;
+                columns.next(storage)?;
                 continue;
             }
         };
         out.extend(separator.replace(b','));
-        if let Stored::Bytes(stored) = columns.next(field_type.storage)? {
+        if let Stored::Bytes(stored) = columns.next(field_type.storage())? {
             let start = out.len();
-            field_type.print_nested(stored, dialect, out)?;
+            field_type.print(stored, out)?;
             if needs_quotes(&out[start..], b"(),") {
                 quote_from(start, Escape::Doubling, out)?;
             }

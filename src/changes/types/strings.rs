@@ -1,14 +1,29 @@
-//! `"char"`, `uuid`, bit strings and `tsvector`.
+//! `"char"`, `bytea`, `uuid` and bit strings.
 
-use super::check_len;
 use crate::pg::{Append, Fields, Layout, Malformed};
 
 pub(super) fn print_char(byte: u8, layout: &Layout, out: &mut Vec<u8>) {
     match byte {
         0 => {}
-        0x80.. if layout.escapes_high_chars => out.display(format_args!("\\{byte:03o}")),
+        0x80.. if layout.escapes_high_chars => print_octal(byte, out),
         _ => out.push(byte),
     }
+}
+
+/// `bytea` under `bytea_output = escape`.
+pub(super) fn print_escaped_bytes(bytes: &[u8], out: &mut Vec<u8>) {
+    for &byte in bytes {
+        match byte {
+            b'\\' => out.text(r"\\"),
+            b' '..=b'~' => out.push(byte),
+            _ => print_octal(byte, out),
+        }
+    }
+}
+
+fn print_octal(byte: u8, out: &mut Vec<u8>) {
+    out.push(b'\\');
+    out.extend([6, 3, 0].map(|shift| b'0' + (byte >> shift & 7)));
 }
 
 pub(super) fn print_uuid(mut fields: Fields<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
@@ -27,39 +42,7 @@ pub(super) fn print_bits(mut fields: Fields<'_>, out: &mut Vec<u8>) -> Result<()
     Ok(())
 }
 
-/// ```text
-/// count N, N entries, then for each: lexeme, [padding to 2, count M, M positions]
-/// entry: offset (20 bits), length (11), has positions (1)    position: weight (2), place (14)
-/// ```
-pub(super) fn print_tsvector(mut fields: Fields<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
-    let count = fields.u32()? as usize;
-    let mut entries = Fields::new(fields.bytes(count.saturating_mul(4))?);
-    for index in 0..count {
-        let entry = entries.u32()? as usize;
-        let mut lexeme = Fields::at(fields.rest(), entry >> 12)?;
-        out.text(if index == 0 { "'" } else { " '" });
-        for &byte in lexeme.bytes(entry >> 1 & 0x7FF)? {
-            if byte == b'\'' || byte == b'\\' {
-                out.push(byte);
-            }
-            out.push(byte);
-        }
-        out.push(b'\'');
-        if entry & 1 == 1 {
-            print_positions(lexeme, out)?;
-        }
-        check_len(out)?;
-    }
-    Ok(())
-}
-
-fn print_positions(mut fields: Fields<'_>, out: &mut Vec<u8>) -> Result<(), Malformed> {
-    fields.align(2)?;
-    for index in 0..fields.u16()? {
-        let position = fields.u16()?;
-        out.push(if index == 0 { b':' } else { b',' });
-        out.integer(position & 0x3FFF);
-        out.text(["", "C", "B", "A"][usize::from(position >> 14)]);
-    }
-    Ok(())
+/// Appends the letter of each flag that is set, in the order listed.
+pub(super) fn print_flags(flags: u8, letters: &[(u8, u8)], out: &mut Vec<u8>) {
+    out.extend(letters.iter().filter(|(flag, _)| flags & flag != 0).map(|(_, letter)| letter));
 }

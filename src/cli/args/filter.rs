@@ -3,8 +3,8 @@
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use crate::cli::Error;
-use crate::inspect::{Filter, TypeSet};
+use crate::cli::status::Error;
+use crate::inspect::{RecordFilter, TypeSet};
 use crate::pg::{BlockNumber, FileNode, Fork, Layout, Oid, Xid};
 use crate::rmgr::RecordType;
 use crate::wal::RmgrId;
@@ -44,15 +44,15 @@ pub(in crate::cli) struct FilterArgs {
 }
 
 impl FilterArgs {
-    pub(in crate::cli) fn filter(&self, layout: &Layout) -> Result<Filter, Error> {
-        Ok(Filter {
+    pub(in crate::cli) fn filter(&self, layout: &Layout) -> Result<RecordFilter, Error> {
+        Ok(RecordFilter {
             types: self.type_set(layout)?,
             xid: self.xid,
             file: self.relation,
             block: self.block.map(BlockNumber),
             fork: self.fork,
             needs_image: self.fullpage,
-            ..Filter::default()
+            ..RecordFilter::default()
         })
     }
 

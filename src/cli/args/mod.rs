@@ -4,13 +4,14 @@ mod filter;
 mod output;
 mod range;
 mod source;
+mod spill;
 mod tables;
-mod tables_file;
 mod time;
 
 pub(super) use filter::{FilterArgs, parse_xid};
-pub(super) use output::{Destination, Format, OutputArgs};
+pub(super) use output::{Destination, OutputArgs, ReportFormat};
 pub(super) use range::RangeArgs;
 pub(super) use source::{ReadingArgs, SourceArgs};
+pub(super) use spill::SpillArgs;
 pub(super) use tables::{CatalogArgs, Catalogs, NamingArgs, TableArgs};
 pub(super) use time::TimeArg;

@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 
-use crate::cli::atomic_file::Contents;
+use crate::cli::atomic_file::OutputKind;
+use crate::cli::console::Console;
 use crate::cli::output::Output;
-use crate::cli::{Console, Error};
+use crate::cli::status::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub(in crate::cli) enum Format {
+pub(in crate::cli) enum ReportFormat {
     Text,
     Json,
 }
@@ -17,8 +18,8 @@ pub(in crate::cli) enum Format {
 #[derive(Args)]
 pub(in crate::cli) struct OutputArgs {
     /// The form of the result. In JSON, lists have an object per line
-    #[arg(long, value_enum, default_value_t = Format::Text, help_heading = "Output")]
-    pub(in crate::cli) format: Format,
+    #[arg(long, value_enum, default_value_t = ReportFormat::Text, help_heading = "Output")]
+    pub(in crate::cli) format: ReportFormat,
 
     #[command(flatten)]
     destination: Destination,
@@ -27,7 +28,7 @@ pub(in crate::cli) struct OutputArgs {
 impl OutputArgs {
     /// Call it before the long work, so that a bad `--output` is refused at once.
     pub(in crate::cli) fn open<'a>(&self, console: &'a Console) -> Result<Output<'a>, Error> {
-        self.destination.open(console, Contents::Report)
+        self.destination.open(console, OutputKind::Report)
     }
 }
 
@@ -43,10 +44,10 @@ impl Destination {
     pub(in crate::cli) fn open<'a>(
         &self,
         console: &'a Console,
-        contents: Contents,
+        kind: OutputKind,
     ) -> Result<Output<'a>, Error> {
         match self.output.as_deref().filter(|path| *path != Path::new("-")) {
-            Some(path) => Output::file(path, contents),
+            Some(path) => Output::file(path, kind),
             None => Ok(Output::stdout(console)),
         }
     }

@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use clap::Args;
 
-use super::TimeArg;
-use crate::cli::{Console, Error};
-use crate::inspect::first_completion_at;
+use super::time::TimeArg;
+use crate::cli::console::Console;
+use crate::cli::status::Error;
 use crate::pg::{Lsn, Timestamp};
 use crate::source::Wal;
-use crate::wal::ScanOptions;
+use crate::wal::{LONGEST_PAGE_HEADER, ScanOptions};
+use crate::xact::{FirstCommit, first_commit_since};
 
 #[derive(Args)]
 #[command(next_help_heading = "Range")]
@@ -48,13 +49,29 @@ impl RangeArgs {
             return Err(format!("--end {end} is before --start {start}; swap them").into());
         }
         let start = match since {
-            Some(time) => first_completion_at(wal, time, options)?.ok_or_else(|| {
-                format!("the WAL given has no commit at or after {time}; add newer WAL as a PATH")
-            })?,
+            Some(time) => match first_commit_since(wal, time, options)? {
+                FirstCommit::At(lsn) | FirstCommit::MayBeInBreak(lsn) => lsn,
+                FirstCommit::MayPrecedeTheWal { found } => {
+                    console.note(format_args!(
+                        "the WAL given begins after {time}; for earlier commits, add older WAL as \
+                         a PATH"
+                    ));
+                    found
+                }
+                FirstCommit::None { .. } => {
+                    let cause = format!("the WAL given has no commit at or after {time}");
+                    return Err(format!("{cause}; add newer WAL as a PATH").into());
+                }
+            },
             None => self.start.unwrap_or(Lsn::MIN),
         };
         let end = match until {
-            Some(time) => first_completion_at(wal, Timestamp(time.0 + 1), options)?,
+            Some(time) => match first_commit_since(wal, Timestamp(time.0 + 1), options)? {
+                FirstCommit::At(lsn) | FirstCommit::MayPrecedeTheWal { found: lsn } => Some(lsn),
+                // The range takes in the start of the break, so that it is reported.
+                FirstCommit::MayBeInBreak(start) => Some(start + LONGEST_PAGE_HEADER + 1),
+                FirstCommit::None { .. } => None,
+            },
             None => self.end,
         };
         Ok(start..end.unwrap_or(Lsn::MAX).max(start))

@@ -6,9 +6,10 @@ use std::path::PathBuf;
 use clap::Args;
 use clap::builder::{RangedU64ValueParser, TypedValueParser};
 
-use crate::cli::{Console, Error};
+use crate::cli::console::Console;
+use crate::cli::status::Error;
 use crate::pg::TimelineId;
-use crate::source::{Archive, SourceOptions, Wal};
+use crate::source::{self, Archive, SourceOptions, Wal};
 use crate::wal::ScanOptions;
 
 /// Far above any gain, and below what an operating system refuses.
@@ -43,15 +44,23 @@ pub(in crate::cli) struct ReadingArgs {
 }
 
 impl SourceArgs {
-    pub(in crate::cli) fn archive(&self) -> Result<Archive, Error> {
-        self.reading.archive(&self.paths)
+    pub(in crate::cli) fn archive(&self, console: &Console) -> Result<Archive, Error> {
+        self.reading.archive(&self.paths, console)
     }
 
     /// The files, and the path through their timelines that was asked for.
     pub(in crate::cli) fn open(&self, console: &Console) -> Result<(Archive, Wal), Error> {
-        let archive = self.archive()?;
-        let wal = archive.follow(self.timeline)?;
+        let archive = self.archive(console)?;
+        let wal = match archive.follow(self.timeline) {
+            Err(error @ source::Error::AmbiguousTimeline { .. }) => {
+                return Err(format!("{error}\nchoose one with --timeline").into());
+            }
+            wal => wal?,
+        };
         wal.notes().iter().for_each(|note| console.note(note));
+        if wal.notes().len() > archive.notes().len() {
+            console.note("--timeline chooses another timeline");
+        }
         Ok((archive, wal))
     }
 
@@ -61,8 +70,14 @@ impl SourceArgs {
 }
 
 impl ReadingArgs {
-    pub(in crate::cli) fn archive(&self, paths: &[PathBuf]) -> Result<Archive, Error> {
-        Ok(Archive::open(paths, &SourceOptions { mmap: !self.no_mmap })?)
+    pub(in crate::cli) fn archive(
+        &self,
+        paths: &[PathBuf],
+        console: &Console,
+    ) -> Result<Archive, Error> {
+        let archive = Archive::open(paths, &SourceOptions { mmap: !self.no_mmap })?;
+        console.watch(archive.bad_copies());
+        Ok(archive)
     }
 
     pub(in crate::cli) fn scan_options(&self, console: &Console) -> ScanOptions {

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use super::tables_file;
-use crate::catalog::{self, Base, Choice, DatabaseName, ObjectName, Snapshot};
-use crate::cli::{Console, Error};
+use crate::catalog::{self, Base, Choice, ChosenTable, DatabaseName, Snapshot};
+use crate::cli::console::Console;
+use crate::cli::status::Error;
 use crate::cluster::DataDirectory;
 use crate::source::Archive;
 
@@ -68,7 +68,7 @@ impl CatalogArgs {
 #[derive(Default)]
 pub(in crate::cli) struct Catalogs {
     pub(in crate::cli) directory: Option<DataDirectory>,
-    file: Option<Snapshot>,
+    pub(in crate::cli) file: Option<Snapshot>,
 }
 
 impl Catalogs {
@@ -86,8 +86,8 @@ pub(in crate::cli) struct TableArgs {
     /// A table's name as SQL writes it, or its OID. Repeat it, or give a comma list
     ///
     /// Names are folded to lower case unless quoted, and the schema is public by default. A name
-    /// covers every relation that bore it in the range, and a partitioned table covers its
-    /// partitions. With no table chosen, all are.
+    /// covers every relation that bore it in the range, with its partitions and its inheritance
+    /// children. 'ONLY name' leaves out the inheritance children. With no table chosen, all are.
     #[arg(long = "table", value_name = "NAME", help_heading = "Tables")]
     tables: Vec<String>,
 
@@ -108,11 +108,11 @@ impl TableArgs {
     pub(in crate::cli) fn choice(&self) -> Result<Choice, Error> {
         let mut choice = Choice { database: self.database.clone(), ..Choice::default() };
         for list in &self.tables {
-            let tables = ObjectName::parse_list(list);
+            let tables = ChosenTable::parse_list(list);
             choice.tables.extend(tables.map_err(|error| format!("--table {list}: {error}"))?);
         }
         if let Some(path) = &self.tables_file {
-            choice.tables.extend(tables_file::read(path)?);
+            choice.add_tables_file(path)?;
         }
         for list in &self.publications {
             let names = Choice::parse_publications(list);

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
 
-use crate::cli::Console;
+use crate::cli::console::Console;
 use crate::pg::Timestamp;
 
 /// The abbreviations that mean one thing worldwide, in minutes east of UTC. CST and IST do not.

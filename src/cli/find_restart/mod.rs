@@ -1,20 +1,25 @@
 //! `walscan find-restart`: can a slot be rewound to here, from where, and how?
 
+mod findings;
 pub(super) mod text;
 
 use std::num::NonZeroU64;
 
 use clap::{Args, ValueEnum};
 
-use super::args::{CatalogArgs, Format, OutputArgs, SourceArgs, TableArgs, TimeArg, parse_xid};
-use super::{Console, Error, Status};
+use super::args::{
+    CatalogArgs, OutputArgs, ReportFormat, SourceArgs, TableArgs, TimeArg, parse_xid,
+};
+use super::console::Console;
+use super::status::{Error, Status};
+use crate::cluster::SlotName;
 use crate::pg::{Lsn, Xid};
-use crate::rewind::{self, Request, Rules, Target, Verdict};
+use crate::rewind::{self, GivenInputs, Request, Route, RouteChoice, Rules, Target, Verdict};
 
 const AFTER_HELP: &str = "\
 Examples:
-  # Can the slot go back to this LSN, with orders replicated?
-  walscan find-restart --lsn 8/B0814AC0 --table public.orders /var/lib/postgresql/data/pg_wal
+  # What is the best way back to this LSN, with orders replicated?
+  walscan find-restart --route any --lsn 8/B0814AC0 --table public.orders /var/lib/postgresql/data
 
   # To a time, for a publication, with older WAL from the archive
   walscan find-restart --time '2026-03-02 15:23:04+00' --publication cdc \\
@@ -29,15 +34,23 @@ Exit status:
   2  could not run
   3  unknown: the evidence proves neither answer";
 
-/// Say whether a logical slot can be rewound to a position, from where, and how
+/// Say whether a consumer can be rewound to a position, by which route, and how
 ///
-/// Safe means that the rewound slot delivers exactly what a slot that had always been there would.
+/// Safe means that the consumer gets exactly what a slot that had always been there would give it.
 /// What cannot be proved is reported as unknown, with the input that would settle it.
 #[derive(Args)]
 #[command(after_help = AFTER_HELP)]
 pub(super) struct FindRestart {
     #[command(flatten)]
     target: TargetArgs,
+
+    /// The way back that the verdict and the exit status speak of. The report judges all three
+    #[arg(long, value_enum, default_value_t = RouteArg::WriteSlot)]
+    route: RouteArg,
+
+    /// The slot that the plan gives the consumer. Replay can use one that exists [default: rewound]
+    #[arg(long, value_name = "NAME")]
+    slot: Option<SlotName>,
 
     /// Whose rules decide
     #[arg(long, value_enum, default_value_t = RulesArg::Stock)]
@@ -76,11 +89,34 @@ struct TargetArgs {
     xid: Option<Xid>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum RouteArg {
+    /// Write a slot at the target into the stopped server
+    WriteSlot,
+    /// Copy a slot that never passed the target
+    CopySlot,
+    /// Let walscan replay decode the lost range for the consumer
+    Replay,
+    /// The best of the three
+    Any,
+}
+
+impl From<RouteArg> for RouteChoice {
+    fn from(route: RouteArg) -> Self {
+        match route {
+            RouteArg::WriteSlot => Self::Only(Route::WriteSlot),
+            RouteArg::CopySlot => Self::Only(Route::CopySlot),
+            RouteArg::Replay => Self::Only(Route::Replay),
+            RouteArg::Any => Self::Any,
+        }
+    }
+}
+
 #[derive(Clone, Copy, ValueEnum)]
 enum RulesArg {
     /// What stock PostgreSQL needs in order to decode old WAL
     Stock,
-    /// The published rules of psql_logical_slot_rewind: old catalog rows give only warnings
+    /// Those of Pangolin, a PostgreSQL fork that can rewind a slot: old catalog rows only warn
     Pangolin,
 }
 
@@ -115,36 +151,24 @@ impl FindRestart {
             },
             max_segments: NonZeroU64::new(self.max_segments),
             options: &self.source.scan_options(console),
-            paths: &self.source.paths,
-            slot: None,
+            route: self.route.into(),
+            inputs: GivenInputs {
+                paths: &self.source.paths,
+                catalog: self.catalog.as_option(),
+                timeline: self.source.timeline,
+            },
+            slot: self.slot.as_ref(),
             plugin: None,
         };
         let mut report = rewind::judge(&request)?;
         report.notes.extend(time.as_ref().and_then(TimeArg::note).map(str::to_owned));
         output.write_report(|out| match self.output.format {
-            Format::Json => out.json_document(&report),
-            Format::Text => {
+            ReportFormat::Json => out.json_document(&report),
+            ReportFormat::Text => {
                 text::write_verdict(out, &report)?;
-                text::write_next_steps(out, &report, &self.changes_arguments(&request))
+                text::write_next_steps(out, &report, self.route != RouteArg::WriteSlot)
             }
         })?;
         Ok(report.verdict.into())
-    }
-
-    /// What `walscan changes` needs besides a range, so as to read the same tables from the same WAL.
-    fn changes_arguments(&self, request: &Request<'_>) -> Vec<String> {
-        let choice = request.choice;
-        let publications =
-            choice.publications.iter().map(|name| crate::pg::quote::identifier(name));
-        let options = (choice.tables.iter().map(|table| ("--table", table.to_string())))
-            .chain(publications.map(|name| ("--publication", name.into_owned())))
-            .chain(choice.database.iter().map(|database| ("--database", database.to_string())))
-            .chain(self.catalog.as_option().map(|(flag, path)| (flag, text::path_argument(path))))
-            .chain(self.source.timeline.map(|timeline| ("--timeline", timeline.to_string())));
-        let words = options.flat_map(|(flag, value)| match value.starts_with('-') {
-            true => vec![format!("{flag}={value}")],
-            false => vec![flag.to_owned(), value],
-        });
-        words.chain(request.paths.iter().map(|path| text::path_argument(path))).collect()
     }
 }

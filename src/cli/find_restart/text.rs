@@ -1,82 +1,105 @@
-//! The verdict for a person: it leads with the answer, and fits a screen.
+//! The verdict for a person: it leads with the best way back, and fits a screen.
 
 use std::io::{self, Write};
-use std::path::Path;
 
 use anstyle::AnsiColor;
 
+use super::findings::write_findings;
 use crate::cli::output::Output;
 use crate::cli::text::{count, count_of, size};
-use crate::pg::quote::{shell, terminal};
-use crate::rewind::{Finding, Report, Severity, Table, Verdict};
+use crate::pg::quote::terminal;
+use crate::rewind::{Report, ReportedTable, Route, RouteVerdict, Rules, Verdict};
 
 /// The JSON report has the rest.
-const MOST_FINDINGS: usize = 6;
 const MOST_TABLES: usize = 5;
 
 pub(in crate::cli) fn write_verdict(out: &mut Output<'_>, report: &Report) -> io::Result<()> {
-    let (color, word) = match report.verdict {
+    write_headline(out, report)?;
+    writeln!(out)?;
+    report.routes.iter().try_for_each(|route| write_route(out, report, route))?;
+    write_findings(out, &report.findings)?;
+    writeln!(out)?;
+    write_figures(out, report)?;
+    let notes: Vec<_> = report.notes.iter().cloned().chain(undecodable_tables(report)).collect();
+    if !notes.is_empty() {
+        writeln!(out)?;
+    }
+    notes.iter().try_for_each(|note| writeln!(out, "  Note: {}", terminal(note)))
+}
+
+fn write_headline(out: &mut Output<'_>, report: &Report) -> io::Result<()> {
+    let (target, best) = (report.target_lsn, report.routes.best());
+    write_word(out, report.verdict)?;
+    match report.route {
+        Route::CopySlot => write!(out, "  to copy a slot and advance it to {target}")?,
+        Route::Replay => write!(out, "  to replay from {target}")?,
+        Route::WriteSlot => write!(out, "  to write a slot at {target}")?,
+    }
+    if best.verdict == Verdict::Safe && best.route != report.route {
+        write!(out, ", {} ", if report.verdict == Verdict::Safe { "and" } else { "but" })?;
+        write_word(out, best.verdict)?;
+        match best.route {
+            Route::CopySlot => write!(out, " to copy a slot that is still behind it")?,
+            Route::Replay => write!(out, " to replay from there")?,
+            Route::WriteSlot => write!(out, " to write a slot there")?,
+        }
+    }
+    if best.verdict == Verdict::Safe && report.is_past_a_fork() {
+        write!(out, ", provided that this position is not from before a failover")?;
+    }
+    write!(out, " (PostgreSQL {}", report.postgres_version)?;
+    match (&report.database, report.database_oid) {
+        (Some(name), _) => writeln!(out, ", database {})", terminal(name)),
+        (None, Some(oid)) => writeln!(out, ", database {oid})"),
+        (None, None) => writeln!(out, ")"),
+    }
+}
+
+fn write_word(out: &mut Output<'_>, verdict: Verdict) -> io::Result<()> {
+    let (color, word) = match verdict {
         Verdict::Safe => (AnsiColor::Green, "SAFE"),
         Verdict::Unsafe => (AnsiColor::Red, "UNSAFE"),
         Verdict::Unknown => (AnsiColor::Yellow, "UNKNOWN"),
     };
-    write!(out, "{}  rewind to {}", out.palette().paint(color, word), report.target_lsn)?;
-    if let Some(time) = report.target_time {
-        write!(out, " ({time})")?;
-    }
-    write!(out, ", PostgreSQL {}", report.postgres_version)?;
-    match (&report.database, report.database_oid) {
-        (Some(name), _) => writeln!(out, ", database {}", terminal(name))?,
-        (None, Some(oid)) => writeln!(out, ", database {oid}")?,
-        (None, None) => writeln!(out)?,
-    }
-    write_findings(out, &report.findings)?;
-    writeln!(out)?;
-    write_figures(out, report)?;
-    if !report.notes.is_empty() {
-        writeln!(out)?;
-    }
-    report.notes.iter().try_for_each(|note| writeln!(out, "  Note: {}", terminal(note)))
+    write!(out, "{}", out.palette().paint(color, word))
 }
 
-fn write_findings(out: &mut Output<'_>, findings: &[Finding]) -> io::Result<()> {
-    if !findings.is_empty() {
-        writeln!(out)?;
-    }
-    // What follows from an operation that is already shown would only bury the other reasons.
-    let mut shown: Vec<&Finding> = Vec::new();
-    for finding in findings {
-        let is_explained = |cause: &&Finding| cause.operation.is_some() && cause.xid == finding.xid;
-        let is_consequence =
-            finding.code().starts_with("catalog-") && shown.iter().any(is_explained);
-        if shown.len() < MOST_FINDINGS && !is_consequence {
-            shown.push(finding);
+fn write_route(out: &mut Output<'_>, report: &Report, route: &RouteVerdict) -> io::Result<()> {
+    let verdict = match route.verdict {
+        Verdict::Safe => "safe",
+        Verdict::Unsafe => "unsafe",
+        Verdict::Unknown => "unknown",
+    };
+    let is_listed = |message: &str| report.findings.iter().any(|it| it.message() == message);
+    let reason = match (route.objections().next(), route.route) {
+        (Some(finding), _) if is_listed(finding.message()) => {
+            format!("see below [{}]", finding.code())
         }
+        (Some(finding), _) => format!("{} [{}]", terminal(finding.message()), finding.code()),
+        (None, Route::WriteSlot) if report.rules == Rules::Stock => "with a restart".to_owned(),
+        (None, _) => "with no restart".to_owned(),
+    };
+    writeln!(out, "  {:<12}{verdict:<9}{reason}", route.route)
+}
+
+fn undecodable_tables(report: &Report) -> Vec<String> {
+    let mut tables = report.tables.iter().filter_map(|table| table.undecodable.as_ref());
+    let note = |reason| format!("walscan changes could not decode every row: {reason}");
+    let mut notes: Vec<_> = tables.by_ref().take(MOST_TABLES).map(note).collect();
+    if let more @ 1.. = tables.count() as u64 {
+        notes.push(format!(
+            "nor those of {}; --format json lists them all",
+            count_of(more, "more table")
+        ));
     }
-    for (index, finding) in shown.iter().enumerate() {
-        let label = match finding.severity {
-            Severity::Blocker => "",
-            Severity::Doubt => "doubt: ",
-            Severity::Warning => "warning: ",
-        };
-        writeln!(out, "  {label}{} [{}]", terminal(&finding.message), finding.code())?;
-        let is_repeated = shown.get(index + 1).is_some_and(|next| next.hint == finding.hint);
-        if let Some(hint) = finding.hint.as_ref().filter(|_| !is_repeated) {
-            writeln!(out, "    hint: {}", terminal(hint))?;
-        }
-    }
-    match findings.len() - shown.len() {
-        0 => Ok(()),
-        more => writeln!(
-            out,
-            "  and {}; --format json lists them all",
-            count_of(more as u64, "more finding")
-        ),
-    }
+    notes
 }
 
 fn write_figures(out: &mut Output<'_>, report: &Report) -> io::Result<()> {
     let mut line = |label: &str, value: String| writeln!(out, "  {label:<24}{value}");
+    if let Some(time) = report.target_time {
+        line("target", format!("{}   first commit {time}", report.target_lsn))?;
+    }
     let nearest =
         report.nearest_running_xacts_lsn.map(|lsn| match report.nearest_skipped_transactions {
             _ if report.restart_lsn == Some(lsn) => lsn.to_string(),
@@ -111,16 +134,11 @@ fn write_figures(out: &mut Output<'_>, report: &Report) -> io::Result<()> {
     Ok(())
 }
 
-fn changes(table: &Table) -> u64 {
-    table.rows.inserts + table.rows.updates + table.rows.deletes + table.truncates
+fn changes(table: &ReportedTable) -> u64 {
+    table.rows.inserts + table.rows.updates + table.rows.deletes + table.rows.truncates
 }
 
-fn describe(table: &Table) -> String {
-    let name = match (&table.name, table.oid, table.relfilenode) {
-        (Some(name), ..) => terminal(name).into_owned(),
-        (None, Some(oid), _) => format!("relation {oid}"),
-        (None, None, file) => format!("file {}", file.unwrap_or_default()),
-    };
+fn describe(table: &ReportedTable) -> String {
     let rows = table.rows;
     let kinds = [(rows.inserts, "inserted"), (rows.updates, "updated"), (rows.deletes, "deleted")];
     let mut parts: Vec<_> = kinds
@@ -128,36 +146,45 @@ fn describe(table: &Table) -> String {
         .filter(|(rows, _)| *rows > 0)
         .map(|(rows, verb)| format!("{} {verb}", count(*rows)))
         .collect();
-    parts.extend((table.truncates > 0).then(|| count_of(table.truncates, "truncate")));
-    format!("{name}: {}", parts.join(", "))
+    parts.extend((table.rows.truncates > 0).then(|| count_of(table.rows.truncates, "truncate")));
+    format!("{}: {}", terminal(&table.to_string()), parts.join(", "))
 }
 
-/// The plan, and where a new slot will not do, the other way to get the rows back.
+/// The plan, and where the route that was asked about will not do, the other way to the rows.
 pub(super) fn write_next_steps(
     out: &mut Output<'_>,
     report: &Report,
-    arguments: &[String],
+    with_consumers: bool,
 ) -> io::Result<()> {
-    if let Some(plan) = &report.plan {
+    let best = report.routes.best();
+    let plans = [&report.plan, &best.plan].into_iter().flatten();
+    let plan = plans.min_by_key(|plan| plan.verdict != Verdict::Safe);
+    let plan = plan.filter(|plan| report.plan.is_some() || plan.verdict == Verdict::Safe);
+    if let Some(plan) = plan {
         write!(out, "\n{plan}")?;
+        if with_consumers {
+            write!(out, "\n{}", plan.consumer_steps())?;
+        } else {
+            writeln!(
+                out,
+                "  --route any gives the best route's steps for a subscription and for Debezium."
+            )?;
+        }
     }
     if report.verdict != Verdict::Unsafe {
         return Ok(());
     }
-    let lead = if report.plan.is_some() { "Or" } else { "Next" };
-    let mut command = format!("walscan changes --start {}", report.target_lsn);
-    if let Some(earliest) = report.earliest_safe_lsn {
-        writeln!(out, "\n  {lead}: rewind to {earliest}, and recover the rows before it with")?;
-        command += &format!(" --end {earliest}");
-    } else {
-        writeln!(out, "\n  {lead}: recover the rows that the WAL still has with")?;
+    let lead = if plan.is_some() { "Or" } else { "Next" };
+    let rows = &report.recovery;
+    match report.earliest_safe_lsn {
+        Some(lsn) if rows.is_empty() => writeln!(
+            out,
+            "\n  {lead}: rewind to {lsn}. The WAL given has no row to recover before it."
+        ),
+        Some(lsn) => {
+            write!(out, "\n  {lead}: rewind to {lsn}, and recover the rows before it with\n{rows}")
+        }
+        None if rows.is_empty() => Ok(()),
+        None => write!(out, "\n  {lead}: recover the rows that the WAL still has with\n{rows}"),
     }
-    let arguments: Vec<_> = arguments.iter().map(|argument| shell(argument)).collect();
-    writeln!(out, "        {command} {}", arguments.join(" "))
-}
-
-/// A path that cannot be taken for an option.
-pub(super) fn path_argument(path: &Path) -> String {
-    let path = path.to_string_lossy();
-    if path.starts_with('-') { format!("./{path}") } else { path.into_owned() }
 }

@@ -4,16 +4,19 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use super::receipt::{Outcome, Receipt};
+use super::receipt::{Receipt, WriteOutcome};
 use crate::catalog::Base;
 use crate::cli::args::{OutputArgs, ReadingArgs, TableArgs};
-use crate::cli::atomic_file::DeferredSignals;
-use crate::cli::{Console, Error, Status};
+use crate::cli::console::Console;
+use crate::cli::signals::DeferredSignals;
+use crate::cli::status::{Error, Status};
 use crate::cluster::{self, DataDirectory, Settings, Slot, SlotName};
 use crate::pg::Lsn;
 use crate::rewind::new_slot::{self, PluginName, Position, SlotChoice};
 use crate::rewind::restore::Restoration;
-use crate::rewind::{self, Report, Request, Rules, Target, Verdict};
+use crate::rewind::{
+    self, GivenInputs, Report, Request, Route, RouteChoice, Rules, Target, Verdict,
+};
 use crate::source::Wal;
 
 const EXAMPLES: &str = "\
@@ -121,7 +124,7 @@ impl Create {
         receipt.warnings = choice.warnings(&directory, &settings, position)?;
         receipt.warnings.extend((report.verdict != Verdict::Safe).then(|| FORCED.to_owned()));
         receipt.warnings.iter().for_each(|warning| console.warn(warning));
-        receipt.outcome = if self.dry_run { Outcome::DryRun } else { Outcome::Written };
+        receipt.outcome = if self.dry_run { WriteOutcome::DryRun } else { WriteOutcome::Written };
         if !self.dry_run {
             self.write(&restoration, &slot, console)?;
         }
@@ -150,7 +153,7 @@ impl Create {
     fn judge(&self, directory: &DataDirectory, console: &Console) -> Result<(Wal, Report), Error> {
         let choice = self.tables.choice()?;
         let paths = [&[directory.wal_path()], &*self.restore_from].concat();
-        let archive = self.reading.archive(&paths)?;
+        let archive = self.reading.archive(&paths, console)?;
         let wal = archive.follow(Some(directory.control().timeline))?;
         wal.notes().iter().for_each(|note| console.note(note));
         let report = rewind::judge(&Request {
@@ -162,7 +165,8 @@ impl Create {
             rules: Rules::Stock,
             max_segments: None,
             options: &self.reading.scan_options(console),
-            paths: &paths,
+            route: RouteChoice::Only(Route::WriteSlot),
+            inputs: GivenInputs { paths: &paths, ..GivenInputs::default() },
             slot: Some(&self.name),
             plugin: Some(self.plugin.as_str()),
         })?;

@@ -7,9 +7,11 @@ use std::path::PathBuf;
 use clap::Args;
 use serde::Serialize;
 
-use crate::cli::args::{Format, OutputArgs};
-use crate::cli::{Console, Error, Status, text};
-use crate::cluster::{DataDirectory, Invalidation, Slot};
+use crate::cli::args::{OutputArgs, ReportFormat};
+use crate::cli::console::Console;
+use crate::cli::status::{Error, Status};
+use crate::cli::text;
+use crate::cluster::{DataDirectory, InvalidationCause, Slot};
 use crate::pg::{Lsn, Oid, Xid};
 use crate::source::{Archive, SourceOptions};
 use crate::wal::{self, CheckOnly, ScanOptions};
@@ -28,7 +30,7 @@ Examples:
 /// 1 if a file is damaged.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
-pub(super) struct List {
+pub(super) struct ListSlots {
     /// The data directory
     #[arg(value_name = "PGDATA")]
     pgdata: PathBuf,
@@ -39,7 +41,7 @@ pub(super) struct List {
 
 /// The keys are the columns of `pg_replication_slots`, where it has them.
 #[derive(Serialize)]
-struct Row<'a> {
+struct SlotRow<'a> {
     slot_name: &'a str,
     slot_type: &'static str,
     plugin: Option<&'a str>,
@@ -51,13 +53,13 @@ struct Row<'a> {
     restart_lsn: Option<Lsn>,
     confirmed_flush_lsn: Option<Lsn>,
     retained_bytes: Option<u64>,
-    invalidation_reason: Option<Invalidation>,
+    invalidation_reason: Option<InvalidationCause>,
     two_phase: bool,
     failover: bool,
     synced: bool,
 }
 
-impl List {
+impl ListSlots {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         let output = self.output.open(console)?;
         let directory = DataDirectory::open(&self.pgdata)?;
@@ -81,11 +83,13 @@ impl List {
         let names = directory.database_names().unwrap_or_default();
         let end = end_of_wal(&directory, console);
         let name = |slot: &Slot| names.get(&slot.database?).map(String::as_str);
-        let rows: Vec<_> = slots.iter().map(|slot| Row::new(slot, name(slot), end)).collect();
+        let rows: Vec<_> = slots.iter().map(|slot| SlotRow::new(slot, name(slot), end)).collect();
         output.write_report(|out| match self.output.format {
-            Format::Json => rows.iter().try_for_each(|row| out.json_line(row)),
-            Format::Text if rows.is_empty() => writeln!(out, "no replication slots"),
-            Format::Text => text::write_table(out, &HEADINGS, rows.iter().map(Row::cells)),
+            ReportFormat::Json => rows.iter().try_for_each(|row| out.json_line(row)),
+            ReportFormat::Text if rows.is_empty() => writeln!(out, "no replication slots"),
+            ReportFormat::Text => {
+                text::write_table(out, &HEADINGS, rows.iter().map(SlotRow::cells))
+            }
         })?;
         Ok(status)
     }
@@ -119,7 +123,7 @@ const HEADINGS: [&str; 8] = [
     "state",
 ];
 
-impl<'a> Row<'a> {
+impl<'a> SlotRow<'a> {
     fn new(slot: &'a Slot, database: Option<&'a str>, end: Lsn) -> Self {
         let held_from = slot.restart_lsn.filter(|_| slot.is_valid());
         Self {

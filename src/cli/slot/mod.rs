@@ -6,26 +6,27 @@ mod receipt;
 
 use clap::{Args, Subcommand};
 
-use super::{Console, Error, Status};
+use super::console::Console;
+use super::status::{Error, Status};
 
 /// List a data directory's replication slots, or write a rewound one
 #[derive(Args)]
-pub(super) struct Slot {
+pub(super) struct SlotCommand {
     #[command(subcommand)]
-    action: Action,
+    action: SlotAction,
 }
 
 #[derive(Subcommand)]
-enum Action {
-    List(list::List),
+enum SlotAction {
+    List(list::ListSlots),
     Create(Box<create::Create>),
 }
 
-impl Slot {
+impl SlotCommand {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         match self.action {
-            Action::List(command) => command.run(console),
-            Action::Create(command) => command.run(console),
+            SlotAction::List(command) => command.run(console),
+            SlotAction::Create(command) => command.run(console),
         }
     }
 }

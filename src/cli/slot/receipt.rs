@@ -4,15 +4,15 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::cli::args::Format;
+use crate::cli::args::ReportFormat;
 use crate::cli::find_restart::text::write_verdict;
 use crate::cli::output::Output;
-use crate::cli::{Error, text};
+use crate::cli::status::Error;
+use crate::cli::text;
 use crate::cluster::SlotName;
 use crate::pg::quote::terminal;
-use crate::rewind::Report;
-use crate::rewind::plan::Route;
 use crate::rewind::restore::Addition;
+use crate::rewind::{Report, Verdict};
 
 /// It serializes as the report of `find-restart`, with more keys.
 #[derive(Serialize)]
@@ -20,7 +20,7 @@ pub(super) struct Receipt<'a> {
     #[serde(flatten)]
     report: &'a Report,
     slot: &'a str,
-    pub(super) outcome: Outcome,
+    pub(super) outcome: WriteOutcome,
     pub(super) writes: Vec<Addition>,
     pub(super) restored_segments: usize,
     pub(super) warnings: Vec<String>,
@@ -28,7 +28,7 @@ pub(super) struct Receipt<'a> {
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Outcome {
+pub(super) enum WriteOutcome {
     Refused,
     DryRun,
     Written,
@@ -39,30 +39,31 @@ impl<'a> Receipt<'a> {
         Self {
             report,
             slot: slot.as_str(),
-            outcome: Outcome::Refused,
+            outcome: WriteOutcome::Refused,
             writes: Vec::new(),
             restored_segments: 0,
             warnings: Vec::new(),
         }
     }
 
-    pub(super) fn print(&self, output: Output<'_>, format: Format) -> Result<(), Error> {
+    pub(super) fn print(&self, output: Output<'_>, format: ReportFormat) -> Result<(), Error> {
         output.write_report(|out| match format {
-            Format::Json => out.json_document(self),
-            Format::Text => {
+            ReportFormat::Json => out.json_document(self),
+            ReportFormat::Text => {
                 write_verdict(out, self.report)?;
                 match self.outcome {
-                    Outcome::Refused => self.write_other_route(out),
-                    Outcome::DryRun => self.write_files(out),
-                    Outcome::Written => self.write_summary(out),
+                    WriteOutcome::Refused => self.write_other_route(out),
+                    WriteOutcome::DryRun => self.write_files(out),
+                    WriteOutcome::Written => self.write_summary(out),
                 }
             }
         })
     }
 
     fn write_other_route(&self, out: &mut Output<'_>) -> io::Result<()> {
-        match &self.report.plan {
-            Some(plan) if plan.route == Route::CopySlot => write!(out, "\n{plan}"),
+        let best = self.report.routes.best();
+        match &best.plan {
+            Some(plan) if best.verdict == Verdict::Safe => write!(out, "\n{plan}"),
             _ => Ok(()),
         }
     }

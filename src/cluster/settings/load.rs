@@ -3,9 +3,12 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::{AUTO_FILE, FileValues, Settings, syntax};
+use super::syntax;
+use super::values::{AUTO_FILE, FileValues, Settings};
+use crate::cluster::directory::DataDirectory;
+use crate::cluster::error::Error;
+use crate::cluster::files;
 use crate::cluster::postmaster::CommandLine;
-use crate::cluster::{DataDirectory, Error, files};
 
 const MAIN_FILE: &str = "postgresql.conf";
 
@@ -27,7 +30,7 @@ impl DataDirectory {
 
     /// The same, when the user says where `postgresql.conf` is.
     pub(crate) fn settings_from(&self, main_file: &Path) -> Result<Settings, Error> {
-        let mut loader = Loader::default();
+        let mut loader = ConfigLoader::default();
         loader.require(main_file, 0)?;
         loader.read(&self.path().join(AUTO_FILE), 0)?;
         let CommandLine { settings, options, .. } = CommandLine::read(self.path())?;
@@ -62,7 +65,7 @@ impl DataDirectory {
 
     /// Whether a configuration kept elsewhere has this directory as its `data_directory`.
     fn is_named_by(&self, main_file: &Path) -> bool {
-        let mut loader = Loader::default();
+        let mut loader = ConfigLoader::default();
         let named = (loader.require(main_file, 0).ok())
             .and_then(|()| loader.values.get("data_directory"))
             .and_then(|(path, _)| Path::new(path).canonicalize().ok());
@@ -71,12 +74,12 @@ impl DataDirectory {
 }
 
 #[derive(Default)]
-struct Loader {
+struct ConfigLoader {
     values: FileValues,
     files_read: usize,
 }
 
-impl Loader {
+impl ConfigLoader {
     fn require(&mut self, path: &Path, depth: usize) -> Result<(), Error> {
         if self.read(path, depth)? { Ok(()) } else { Err(not_found(path)) }
     }

@@ -7,15 +7,16 @@ use std::fs::{self, File, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::WriteError;
+use super::error::WriteError;
 use super::owner::Owner;
+use crate::cluster::error::Error;
+use crate::cluster::files;
 use crate::cluster::postmaster::LOCK_FILE;
-use crate::cluster::{Error, files};
 
 /// The second line, where a server has its data directory.
 const SIGNATURE: &str = "walscan slot create";
 
-pub(super) struct Lock {
+pub(super) struct PidFileLock {
     path: PathBuf,
     contents: String,
     _visibility: Option<VisibleToOwner>,
@@ -23,7 +24,7 @@ pub(super) struct Lock {
     _directory: File,
 }
 
-impl Lock {
+impl PidFileLock {
     /// A server removes its file when it stops cleanly, so only walscan's own may be left over.
     pub(super) fn check_free(directory: &Path) -> Result<(), WriteError> {
         let path = directory.join(LOCK_FILE);
@@ -67,7 +68,7 @@ impl Lock {
     }
 }
 
-impl Drop for Lock {
+impl Drop for PidFileLock {
     fn drop(&mut self) {
         if self.is_held() {
             // A file that stays names a dead process, which the server ignores.

@@ -8,12 +8,10 @@ use std::path::Path;
 use rustix::fs::{Mode, OFlags};
 use rustix::process::geteuid;
 
-use super::{Draft, WriteError};
-use crate::cluster::Error;
-
-/// One name for every draft, so that a run replaces what a killed one left. Backups and
-/// `pg_rewind` pass over files with this prefix.
-const DRAFT_NAME: &str = "pgsql_tmp.walscan";
+use super::draft::Draft;
+use super::error::WriteError;
+use crate::cluster::error::Error;
+use crate::cluster::unnamed_file::UnnamedFile;
 
 const GROUP_ACCESS: u32 = 0o050;
 
@@ -40,10 +38,8 @@ impl Owner {
     /// Starts a file that is to become `destination`.
     pub(super) fn draft(self, destination: &Path) -> Result<Draft, WriteError> {
         let folder = destination.parent().unwrap_or(destination);
-        // If a leftover cannot be removed, creating the draft fails and says so.
-        let _ = fs::remove_file(folder.join(DRAFT_NAME));
-        let file = (tempfile::Builder::new().prefix(DRAFT_NAME).rand_bytes(0).tempfile_in(folder))
-            .and_then(|file| self.adopt(file.as_file(), 0o640).map(|()| file))
+        let file = UnnamedFile::create(folder, 0o600)
+            .and_then(|file| self.adopt(file.file(), 0o640).map(|()| file))
             .map_err(WriteError::writing(destination))?;
         Ok(Draft { file, destination: destination.to_owned() })
     }

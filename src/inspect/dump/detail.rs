@@ -1,6 +1,6 @@
 //! What `dump` says about the payload of each record that walscan decodes.
 
-use super::value::{Bits, Items, Pairs, Quoted, Value};
+use super::value::{Bits, DumpValue, Items, PairWriter, Quoted};
 use crate::pg::{Append, Malformed};
 use crate::rmgr::dbase::Dbase;
 use crate::rmgr::heap::{Heap, Lock, NewRow, OldRow, Update};
@@ -17,7 +17,7 @@ use crate::rmgr::xlog::{Checkpoint, Parameters, Xlog};
 use crate::rmgr::{Invalidation, List};
 use crate::wal::{Record, RmgrId};
 
-impl<const JSON: bool> Pairs<'_, JSON> {
+impl<const JSON: bool> PairWriter<'_, JSON> {
     #[inline]
     pub(super) fn describe(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
         match record.rmgr() {
@@ -287,7 +287,7 @@ impl<const JSON: bool> Pairs<'_, JSON> {
     }
 }
 
-impl Value for OldRow<'_> {
+impl DumpValue for OldRow<'_> {
     #[inline]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         match self {
@@ -297,7 +297,7 @@ impl Value for OldRow<'_> {
     }
 }
 
-impl Value for Redirect {
+impl DumpValue for Redirect {
     #[inline]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         if JSON {
@@ -309,21 +309,21 @@ impl Value for Redirect {
     }
 }
 
-impl Value for ExclusiveLock {
+impl DumpValue for ExclusiveLock {
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         let Self { xid, database, relation } = self;
         if !JSON {
             return out
                 .display(format_args!("(xid={xid} database={database} relation={relation})"));
         }
-        let mut pairs = Pairs::<JSON>::open(out);
+        let mut pairs = PairWriter::<JSON>::open(out);
         pairs.add("xid", xid).add("database", database).add("relation", relation);
         pairs.close();
     }
 }
 
 /// `kind:number`, with `pg_waldump`'s words for the kinds.
-impl Value for Invalidation {
+impl DumpValue for Invalidation {
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         let (kind, number): (_, i64) = match self {
             Self::CacheEntry { cache, .. } => ("catcache:", cache.into()),

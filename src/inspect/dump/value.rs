@@ -6,14 +6,14 @@ use crate::pg::{
     Append, BlockNumber, FileNode, Fork, Lsn, Oid, Tid, TimelineId, Timestamp, WalLevel, Xid, quote,
 };
 
-pub(super) trait Value {
+pub(super) trait DumpValue {
     fn write<const JSON: bool>(self, out: &mut Vec<u8>);
 }
 
 /// Appends ` key=value` pairs, or the members of a JSON object.
-pub(super) struct Pairs<'a, const JSON: bool>(&'a mut Vec<u8>);
+pub(super) struct PairWriter<'a, const JSON: bool>(&'a mut Vec<u8>);
 
-impl<'a, const JSON: bool> Pairs<'a, JSON> {
+impl<'a, const JSON: bool> PairWriter<'a, JSON> {
     #[inline(always)]
     pub(super) fn open(out: &'a mut Vec<u8>) -> Self {
         if JSON {
@@ -30,7 +30,7 @@ impl<'a, const JSON: bool> Pairs<'a, JSON> {
     }
 
     #[inline(always)]
-    pub(super) fn add(&mut self, key: &'static str, value: impl Value) -> &mut Self {
+    pub(super) fn add(&mut self, key: &'static str, value: impl DumpValue) -> &mut Self {
         self.0.text(if JSON { "\"" } else { " " });
         self.0.text(key);
         self.0.text(if JSON { "\":" } else { "=" });
@@ -47,13 +47,17 @@ impl<'a, const JSON: bool> Pairs<'a, JSON> {
         &mut self,
         is_notable: bool,
         key: &'static str,
-        value: impl Value,
+        value: impl DumpValue,
     ) -> &mut Self {
         if JSON || is_notable { self.add(key, value) } else { self }
     }
 
     #[inline(always)]
-    pub(super) fn optional(&mut self, key: &'static str, value: Option<impl Value>) -> &mut Self {
+    pub(super) fn optional(
+        &mut self,
+        key: &'static str,
+        value: Option<impl DumpValue>,
+    ) -> &mut Self {
         self.add_if(value.is_some(), key, value)
     }
 
@@ -66,7 +70,7 @@ impl<'a, const JSON: bool> Pairs<'a, JSON> {
     pub(super) fn list(
         &mut self,
         key: &'static str,
-        items: impl Iterator<Item = impl Value>,
+        items: impl Iterator<Item = impl DumpValue>,
     ) -> &mut Self {
         let mut items = items.peekable();
         self.add_if(items.peek().is_some(), key, Items(items))
@@ -93,7 +97,7 @@ pub(super) fn word<const JSON: bool>(out: &mut Vec<u8>, write: impl FnOnce(&mut 
 
 pub(super) struct Items<I>(pub(super) I);
 
-impl<I: Iterator<Item: Value>> Value for Items<I> {
+impl<I: Iterator<Item: DumpValue>> DumpValue for Items<I> {
     #[inline]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         out.push(b'[');
@@ -105,7 +109,7 @@ impl<I: Iterator<Item: Value>> Value for Items<I> {
     }
 }
 
-impl<T: Value> Value for Option<T> {
+impl<T: DumpValue> DumpValue for Option<T> {
     #[inline(always)]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         match self {
@@ -118,7 +122,7 @@ impl<T: Value> Value for Option<T> {
 /// Whatever a function appends, in either form.
 pub(super) struct Written<F>(pub(super) F);
 
-impl<F: FnOnce(&mut Vec<u8>)> Value for Written<F> {
+impl<F: FnOnce(&mut Vec<u8>)> DumpValue for Written<F> {
     #[inline(always)]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         self.0(out);
@@ -128,7 +132,7 @@ impl<F: FnOnce(&mut Vec<u8>)> Value for Written<F> {
 /// A byte of flags: hexadecimal in text, as in the server's headers.
 pub(super) struct Bits(pub(super) u8);
 
-impl Value for Bits {
+impl DumpValue for Bits {
     #[inline]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         if JSON {
@@ -144,7 +148,7 @@ impl Value for Bits {
 /// a value as `{"hex": ...}`.
 pub(super) struct Quoted<'a>(pub(super) &'a [u8]);
 
-impl Value for Quoted<'_> {
+impl DumpValue for Quoted<'_> {
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         if self.0.iter().all(|byte| matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')) {
             return word::<true>(out, |out| out.extend_from_slice(self.0));
@@ -174,7 +178,7 @@ impl Value for Quoted<'_> {
 }
 
 /// RFC 3339, which has no space to confuse a reader of `key=value` pairs.
-impl Value for Timestamp {
+impl DumpValue for Timestamp {
     #[inline]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         let civil = self.to_jiff().map(|time| jiff::tz::Offset::UTC.to_datetime(time));
@@ -195,10 +199,10 @@ impl Value for Timestamp {
     }
 }
 
-/// Implements [`Value`] for types that are `bare` in JSON, or a `word` there.
+/// Implements [`DumpValue`] for types that are `bare` in JSON, or a `word` there.
 macro_rules! values {
     ($($type:ty => $form:ident |$value:ident, $out:ident| $write:expr;)*) => {$(
-        impl Value for $type {
+        impl DumpValue for $type {
             #[inline(always)]
             fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
                 let $value = self;
@@ -247,7 +251,7 @@ values! {
 mod tests {
     use super::*;
 
-    fn written<const JSON: bool>(value: impl Value) -> String {
+    fn written<const JSON: bool>(value: impl DumpValue) -> String {
         let mut out = Vec::new();
         value.write::<JSON>(&mut out);
         String::from_utf8(out).unwrap()

@@ -12,8 +12,8 @@ pub(crate) use tally::Tally;
 
 use crate::cluster::ControlFile;
 use crate::pg::{Lsn, TimelineId};
-use crate::source::{self, Archive, Branch, Identity, Timeline, Wal};
-use crate::wal::{self, Break, BreakKind, Cause, Place, ScanOptions, Step};
+use crate::source::{self, Archive, BadCopy, Branch, Identity, Timeline, Wal};
+use crate::wal::{self, Break, BreakKind, Cause, FileOffset, ScanOptions, Step};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
@@ -23,12 +23,16 @@ pub(crate) enum Error {
     Scan(#[from] wal::Error),
 }
 
-pub(crate) struct Report {
+pub(crate) struct VerifyReport {
     pub(crate) identity: Identity,
     /// A parent comes before its children.
     pub(crate) timelines: Vec<TimelineReport>,
     /// By timeline, and then by LSN.
-    pub(crate) problems: Vec<Problem>,
+    pub(crate) problems: Vec<WalProblem>,
+    /// Copies that a running server's archiver has not finished. They are no problem.
+    pub(crate) being_archived: Vec<BadCopy>,
+    /// These join the problems at the end, since they hide none of the WAL.
+    bad_copies: Vec<BadCopy>,
 }
 
 pub(crate) struct TimelineReport {
@@ -43,20 +47,20 @@ pub(crate) struct TimelineReport {
 }
 
 /// A stretch of WAL that is missing or damaged.
-pub(crate) struct Problem {
+pub(crate) struct WalProblem {
     pub(crate) kind: BreakKind,
     pub(crate) timeline: TimelineId,
     pub(crate) start: Lsn,
     /// Where the WAL can be read again. `None` if nothing follows.
     pub(crate) resume: Option<Lsn>,
-    pub(crate) place: Place,
+    pub(crate) place: FileOffset,
     pub(crate) cause: String,
     pub(crate) remedy: &'static str,
     /// The files were there, but a running server took them away before they were read.
     pub(crate) has_vanished: bool,
 }
 
-impl Problem {
+impl WalProblem {
     fn new(wal: &Wal, found: Break) -> Self {
         let remedy = found.remedy();
         let Break { kind, start, resume, place, cause } = found;
@@ -88,19 +92,38 @@ impl Problem {
     }
 }
 
-/// Checks the path to `only`, or every timeline. `control` tells how far the WAL has to go.
+/// What is known of the server whose pg_wal is among the paths.
+pub(crate) enum SourceServer {
+    Unknown,
+    /// Its archiver may be in the middle of a copy.
+    Running,
+    /// Its control file tells how far the WAL has to go.
+    Stopped(Box<ControlFile>),
+}
+
+/// Checks the path to `only`, or every timeline.
 pub(crate) fn verify(
     archive: &Archive,
     only: Option<TimelineId>,
-    control: Option<&ControlFile>,
+    server: &SourceServer,
     options: &ScanOptions,
-) -> Result<Report, Error> {
-    let mut report =
-        Report { identity: archive.identity(), timelines: Vec::new(), problems: Vec::new() };
-    let check = |report: &mut Report, wal: Wal| -> Result<(), Error> {
+) -> Result<VerifyReport, Error> {
+    let mut report = VerifyReport {
+        identity: archive.identity(),
+        timelines: Vec::new(),
+        problems: Vec::new(),
+        being_archived: Vec::new(),
+        bad_copies: Vec::new(),
+    };
+    let check = |report: &mut VerifyReport, wal: Wal| -> Result<(), Error> {
         let wal = wal.checking_names();
         report.scan(&wal, options)?;
-        control.into_iter().for_each(|control| report.check_checkpoint(&wal, control));
+        if let SourceServer::Stopped(control) = server {
+            report.check_checkpoint(&wal, control);
+        }
+        for copy in archive.bad_copies().take() {
+            report.add_bad_copy(copy, &wal, archive, server);
+        }
         Ok(())
     };
     if only.is_some() {
@@ -118,6 +141,7 @@ pub(crate) fn verify(
         }
         report.check_histories();
     }
+    report.report_bad_copies();
     report.problems.sort_by_key(|problem| (problem.timeline, problem.start));
     Ok(report)
 }
@@ -127,7 +151,7 @@ fn unread(timeline: &Timeline) -> TimelineReport {
     TimelineReport { id, branch, segments: 0, tally: None, torn_tail: None }
 }
 
-impl Report {
+impl VerifyReport {
     pub(crate) fn records(&self) -> u64 {
         self.timelines.iter().filter_map(|timeline| timeline.tally).map(|tally| tally.records).sum()
     }
@@ -158,7 +182,7 @@ impl Report {
                     tallies.into_iter().for_each(|tally| self.count(wal, tally))
                 }
                 Step::Break(found) => {
-                    let problem = Problem::new(wal, found);
+                    let problem = WalProblem::new(wal, found);
                     if !self.problems[..known_problems].iter().any(|known| problem.repeats(known)) {
                         self.problems.push(problem);
                     }
@@ -188,9 +212,57 @@ impl Report {
         }
     }
 
+    /// A copy that was being written as it was read is given a second reading.
+    fn add_bad_copy(&mut self, copy: BadCopy, wal: &Wal, archive: &Archive, server: &SourceServer) {
+        if self.bad_copies.iter().chain(&self.being_archived).any(|known| known.file == copy.file) {
+            return;
+        }
+        let Some(segment) = copy.segment_start.and_then(|start| wal.segment_at(start)) else {
+            return self.bad_copies.push(copy);
+        };
+        if matches!(server, SourceServer::Running)
+            && segment.awaits_archiving()
+            && !copy.is_in_pg_wal
+        {
+            return self.being_archived.push(copy);
+        }
+        let reread = segment.open(0..self.identity.segment_size).and_then(|mut reader| {
+            while reader.advance()? {}
+            Ok(())
+        });
+        let is_still_bad = archive.bad_copies().take().iter().any(|bad| bad.file == copy.file);
+        if is_still_bad || reread.is_err() {
+            self.bad_copies.push(copy);
+        }
+    }
+
+    fn report_bad_copies(&mut self) {
+        for copy in std::mem::take(&mut self.bad_copies) {
+            let BadCopy { file, timeline, segment_start, offset, cause, replacement, .. } = copy;
+            let (start, resume) = match segment_start {
+                Some(start) => (start + offset, start + self.identity.segment_size),
+                None => {
+                    let branch = self.timeline(timeline).and_then(|report| report.branch);
+                    let fork = branch.map_or(Lsn::MIN, |branch| branch.lsn);
+                    (fork, fork)
+                }
+            };
+            self.problems.push(WalProblem {
+                kind: BreakKind::Damage,
+                timeline,
+                start,
+                resume: Some(resume),
+                cause: format!("{cause}; {replacement} was read in place of {file}"),
+                place: FileOffset { file, offset },
+                remedy: "replace the bad copy with the one that was read in its place",
+                has_vanished: false,
+            });
+        }
+    }
+
     /// The end of the WAL looks like a torn write or an unused page, unless more is known to exist.
     fn check_checkpoint(&mut self, wal: &Wal, control: &ControlFile) {
-        let is_reported = |problem: &Problem| problem.resume.is_none();
+        let is_reported = |problem: &WalProblem| problem.resume.is_none();
         if wal.timeline() != control.timeline || self.problems.iter().any(is_reported) {
             return;
         }
@@ -208,8 +280,8 @@ impl Report {
         };
         let cause =
             format!("the WAL ends before pg_control's checkpoint at {}", control.checkpoint);
-        let (timeline, place) = (wal.timeline(), Place::of(wal, found_at));
-        self.problems.push(Problem {
+        let (timeline, place) = (wal.timeline(), FileOffset::of(wal, found_at));
+        self.problems.push(WalProblem {
             kind,
             timeline,
             start,
@@ -228,12 +300,12 @@ impl Report {
             let Some(tally) = timeline.tally else { continue };
             let end = tally.end.round_up(self.identity.segment_size);
             if timeline.branch.is_none() && reach.is_some_and(|reach| end >= reach) {
-                self.problems.push(Problem {
+                self.problems.push(WalProblem {
                     kind: BreakKind::Gap,
                     timeline: timeline.id,
                     start: tally.first,
                     resume: Some(tally.first),
-                    place: Place { file: source::history_name(timeline.id), offset: 0 },
+                    place: FileOffset { file: source::history_name(timeline.id), offset: 0 },
                     cause: "the history file is missing, so the timeline's parent is unknown"
                         .to_owned(),
                     remedy: "add the archive or pg_wal that has the history file as a PATH",

@@ -1,6 +1,6 @@
 //! The workers' half of `xacts`: what each transaction wrote within one batch.
 
-use super::{Ending, Outcome};
+use super::ending::{EndRecord, XactState};
 use crate::pg::{FileNode, Lsn, Malformed, Xid};
 use crate::rmgr::heap::Heap;
 use crate::rmgr::heap2::Heap2;
@@ -10,13 +10,13 @@ use crate::wal::{Record, Reducer, RmgrId};
 use crate::xact::{Landmark, Merge, Open, Prepared, Tracker};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-pub(crate) struct Rows {
+pub(crate) struct RowCounts {
     pub(crate) inserted: u64,
     pub(crate) updated: u64,
     pub(crate) deleted: u64,
 }
 
-impl std::ops::AddAssign for Rows {
+impl std::ops::AddAssign for RowCounts {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         self.inserted += other.inserted;
@@ -26,25 +26,25 @@ impl std::ops::AddAssign for Rows {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Activity {
+pub(crate) struct XactWrites {
     pub(crate) records: u64,
     pub(crate) bytes: u64,
     /// In the order of the files.
-    pub(crate) rows: Vec<(FileNode, Rows)>,
+    pub(crate) rows: Vec<(FileNode, RowCounts)>,
     /// Whether it has the xid or the record that is being looked for.
     pub(super) is_sought: bool,
 }
 
-impl Activity {
+impl XactWrites {
     #[inline]
-    fn add_rows(&mut self, file: FileNode, rows: Rows) {
+    fn add_rows(&mut self, file: FileNode, rows: RowCounts) {
         match self.rows.binary_search_by_key(&file, |(file, _)| *file) {
             Ok(index) => self.rows[index].1 += rows,
             Err(index) => self.rows.insert(index, (file, rows)),
         }
     }
 
-    pub(super) fn take_back(&mut self, file: FileNode, rows: Rows) {
+    pub(super) fn take_back(&mut self, file: FileNode, rows: RowCounts) {
         let Ok(index) = self.rows.binary_search_by_key(&file, |(file, _)| *file) else { return };
         let left = &mut self.rows[index].1;
         left.inserted = left.inserted.saturating_sub(rows.inserted);
@@ -56,7 +56,7 @@ impl Activity {
     }
 }
 
-impl Merge for Activity {
+impl Merge for XactWrites {
     fn merge(&mut self, other: Self) {
         self.records += other.records;
         self.bytes += other.bytes;
@@ -67,7 +67,7 @@ impl Merge for Activity {
 
 /// Picks out one transaction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Sought {
+pub(crate) enum XactKey {
     /// Its own xid, or a subtransaction's.
     Xid(Xid),
     /// A position in one of its records.
@@ -75,52 +75,48 @@ pub(crate) enum Sought {
 }
 
 pub(crate) struct Collector {
-    pub(crate) sought: Option<Sought>,
+    pub(crate) sought: Option<XactKey>,
 }
 
 #[derive(Default)]
-pub(crate) struct Batch {
-    pub(super) events: Vec<Event>,
-    pub(super) open: Tracker<Activity>,
+pub(crate) struct XactBatch {
+    pub(super) events: Vec<XactEvent>,
+    pub(super) open: Tracker<XactWrites>,
 }
 
-pub(super) enum Event {
+pub(super) enum XactEvent {
     Ended {
         xid: Xid,
         top: Option<Xid>,
         subxids: Vec<Xid>,
-        ending: Ending,
-        part: Open<Activity>,
+        ending: EndRecord,
+        part: Open<XactWrites>,
     },
     /// It comes with all that was open before it, so that the ordered stage can judge that.
-    Landmark {
-        lsn: Lsn,
-        landmark: Landmark,
-        running: Vec<Xid>,
-        open: Tracker<Activity>,
-    },
+    Landmark { lsn: Lsn, landmark: Landmark, running: Vec<Xid>, open: Tracker<XactWrites> },
 }
 
 impl Reducer for Collector {
-    type Batch = Batch;
+    type Batch = XactBatch;
 
-    fn begin(&self) -> Batch {
-        Batch::default()
+    fn begin(&self) -> XactBatch {
+        XactBatch::default()
     }
 
     #[inline]
-    fn visit(&self, batch: &mut Batch, record: &Record<'_>) -> Result<(), Malformed> {
+    fn visit(&self, batch: &mut XactBatch, record: &Record<'_>) -> Result<(), Malformed> {
         let mut changed = None;
         match record.rmgr() {
             RmgrId::HEAP => changed = heap_rows(&Heap::parse(record)?),
             RmgrId::HEAP2 => {
                 if let Heap2::MultiInsert(insert) = Heap2::parse(record)? {
-                    changed = Some((insert.file, Rows { inserted: insert.count.into(), ..NONE }));
+                    changed =
+                        Some((insert.file, RowCounts { inserted: insert.count.into(), ..NONE }));
                 }
             }
             RmgrId::XACT => match Xact::parse(record)? {
-                Xact::Commit(end) => return self.end(batch, record, &end, Outcome::Committed),
-                Xact::Abort(end) => return self.end(batch, record, &end, Outcome::Aborted),
+                Xact::Commit(end) => return self.end(batch, record, &end, XactState::Committed),
+                Xact::Abort(end) => return self.end(batch, record, &end, XactState::Aborted),
                 Xact::Prepare(prepare) => batch.open.prepare(Prepared::new(record.lsn(), &prepare)),
                 Xact::Assignment { top_xid, subxids } => {
                     subxids.iter().for_each(|subxid| batch.open.assign(subxid, top_xid));
@@ -142,7 +138,12 @@ impl Reducer for Collector {
 
 impl Collector {
     #[inline]
-    fn count<'a>(&self, batch: &'a mut Batch, xid: Xid, record: &Record<'_>) -> &'a mut Activity {
+    fn count<'a>(
+        &self,
+        batch: &'a mut XactBatch,
+        xid: Xid,
+        record: &Record<'_>,
+    ) -> &'a mut XactWrites {
         if let Some(top) = record.top_xid() {
             batch.open.assign(xid, top);
         }
@@ -150,8 +151,8 @@ impl Collector {
         activity.records += 1;
         activity.bytes += u64::from(record.total_len());
         activity.is_sought |= match self.sought {
-            Some(Sought::Xid(sought)) => sought == xid,
-            Some(Sought::Lsn(sought)) => (record.lsn()..record.end()).contains(&sought),
+            Some(XactKey::Xid(sought)) => sought == xid,
+            Some(XactKey::Lsn(sought)) => (record.lsn()..record.end()).contains(&sought),
             None => false,
         };
         activity
@@ -159,18 +160,18 @@ impl Collector {
 
     fn end(
         &self,
-        batch: &mut Batch,
+        batch: &mut XactBatch,
         record: &Record<'_>,
         end: &Completion<'_>,
-        outcome: Outcome,
+        outcome: XactState,
     ) -> Result<(), Malformed> {
         let subxids: Vec<Xid> = end.subxids.iter().collect();
-        let is_sought = matches!(self.sought, Some(Sought::Xid(xid)) if subxids.contains(&xid));
+        let is_sought = matches!(self.sought, Some(XactKey::Xid(xid)) if subxids.contains(&xid));
         self.count(batch, end.xid, record).is_sought |= is_sought;
         let top = batch.open.top_of(end.xid);
         let gid = end.gid.or_else(|| Some(&batch.open.prepared(end.xid)?.gid)).map(<[u8]>::to_vec);
         let part = batch.open.finish(end.xid, subxids.iter().copied()).unwrap_or_default();
-        let ending = Ending {
+        let ending = EndRecord {
             outcome,
             lsn: record.lsn(),
             time: end.time,
@@ -179,12 +180,12 @@ impl Collector {
             origin_lsn: end.origin.map(|remote| remote.lsn),
             gid,
         };
-        batch.events.push(Event::Ended { xid: end.xid, top, subxids, ending, part });
+        batch.events.push(XactEvent::Ended { xid: end.xid, top, subxids, ending, part });
         Ok(())
     }
 }
 
-impl Batch {
+impl XactBatch {
     #[inline]
     fn note_landmark(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
         let Some(landmark) = Landmark::of(record)? else { return Ok(()) };
@@ -193,23 +194,23 @@ impl Batch {
             _ => Vec::new(),
         };
         let open = std::mem::take(&mut self.open);
-        self.events.push(Event::Landmark { lsn: record.lsn(), landmark, running, open });
+        self.events.push(XactEvent::Landmark { lsn: record.lsn(), landmark, running, open });
         Ok(())
     }
 }
 
-const NONE: Rows = Rows { inserted: 0, updated: 0, deleted: 0 };
+const NONE: RowCounts = RowCounts { inserted: 0, updated: 0, deleted: 0 };
 
 /// A speculative insert counts only when it is confirmed.
 #[inline]
-fn heap_rows(heap: &Heap<'_>) -> Option<(FileNode, Rows)> {
+fn heap_rows(heap: &Heap<'_>) -> Option<(FileNode, RowCounts)> {
     Some(match heap {
         Heap::Insert(row) if !row.flags.is_speculative() => {
-            (row.file, Rows { inserted: 1, ..NONE })
+            (row.file, RowCounts { inserted: 1, ..NONE })
         }
-        Heap::Confirm(row) => (row.file, Rows { inserted: 1, ..NONE }),
-        Heap::Update(row) => (row.file, Rows { updated: 1, ..NONE }),
-        Heap::Delete(row) if !row.flags.is_super() => (row.file, Rows { deleted: 1, ..NONE }),
+        Heap::Confirm(row) => (row.file, RowCounts { inserted: 1, ..NONE }),
+        Heap::Update(row) => (row.file, RowCounts { updated: 1, ..NONE }),
+        Heap::Delete(row) if !row.flags.is_super() => (row.file, RowCounts { deleted: 1, ..NONE }),
         _ => return None,
     })
 }

@@ -5,10 +5,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::Rows;
+use super::activity::RowCounts;
 use crate::pg::{FileNode, Xid};
 
-struct Note {
+struct SavepointRows {
     subxid: Xid,
     file: FileNode,
     /// Inserted, updated and deleted. A note covers a batch or a few, so these cannot overflow.
@@ -18,14 +18,14 @@ struct Note {
 /// By top-level transaction. While a subtransaction is open, only it and later ones write, so what
 /// its rollback takes back is always at the end of the list.
 #[derive(Default)]
-pub(super) struct Savepoints(FxHashMap<Xid, Vec<Note>>);
+pub(super) struct Savepoints(FxHashMap<Xid, Vec<SavepointRows>>);
 
 impl Savepoints {
     /// Within a batch, subtransactions must come in the order of their xids.
-    pub(super) fn note(&mut self, top: Xid, subxid: Xid, rows: &[(FileNode, Rows)]) {
-        let note = |&(file, Rows { inserted, updated, deleted })| {
+    pub(super) fn note(&mut self, top: Xid, subxid: Xid, rows: &[(FileNode, RowCounts)]) {
+        let note = |&(file, RowCounts { inserted, updated, deleted })| {
             let counts = [inserted, updated, deleted].map(|n| n.try_into().unwrap_or(u32::MAX));
-            Note { subxid, file, counts }
+            SavepointRows { subxid, file, counts }
         };
         self.0.entry(top).or_default().extend(rows.iter().map(note));
     }
@@ -35,12 +35,12 @@ impl Savepoints {
         &mut self,
         top: Xid,
         subxid: Xid,
-    ) -> impl Iterator<Item = (FileNode, Rows)> {
+    ) -> impl Iterator<Item = (FileNode, RowCounts)> {
         let mut notes = self.0.get_mut(&top);
         std::iter::from_fn(move || {
             let note = notes.as_mut()?.pop_if(|note| !note.subxid.precedes(subxid))?;
             let [inserted, updated, deleted] = note.counts.map(u64::from);
-            Some((note.file, Rows { inserted, updated, deleted }))
+            Some((note.file, RowCounts { inserted, updated, deleted }))
         })
     }
 

@@ -1,49 +1,59 @@
 //! The route that copies a slot which is still behind the target, and advances the copy.
+//!
+//! It makes no guard slot, because the slot to be copied is one.
 
-use super::site::Site;
-use super::step::Steps;
-use super::{Plan, Route, Verdict};
+use super::guard::Guard;
+use super::model::{Plan, PlanKind};
+use super::planner::Planner;
+use super::steps::Steps;
 use crate::cluster::Slot;
 use crate::pg::quote::literal;
+use crate::rewind::command::absolute_path;
+use crate::rewind::finding::Verdict;
 
-pub(super) fn plan(site: &Site<'_>, donor: &Slot, new_slot: Option<Plan>) -> Plan {
-    let target = site.request.target;
-    let name = literal(&site.slot_name());
+pub(super) fn plan(planner: &Planner<'_>, source: &Slot) -> Plan {
+    let (name, target) = (planner.slot_name(), planner.facts.target);
     let mut steps = Steps::default();
-    if site.is_stopped() {
-        site.start_server(&mut steps);
+    if planner.is_stopped() {
+        planner.start_server(&mut steps, absolute_path);
     }
     // The server does not compare the two databases, and the slot's file lags its real position.
     let copy = format!(
-        "SELECT pg_copy_logical_replication_slot(slot_name, {name}, false, {plugin}) \
-         FROM pg_replication_slots WHERE slot_name = {donor} \
+        "SELECT pg_copy_logical_replication_slot(slot_name, '{name}', false, {plugin}) \
+         FROM pg_replication_slots WHERE slot_name = {source} \
          AND database = current_database() AND confirmed_flush_lsn <= '{target}';",
-        plugin = literal(site.plugin()),
-        donor = literal(&donor.name),
+        plugin = literal(planner.plugin()),
+        source = literal(&source.name),
     );
     steps.sql(
         format!(
-            "Copy the slot, {}. No row means that its consumer has since passed the target.",
-            site.in_database()
+            "Copy the slot at once, {}. No row means that its consumer has since passed the target.",
+            planner.in_database()
         ),
-        vec![copy],
+        [copy],
     );
-    let advance = format!("SELECT pg_replication_slot_advance({name}, '{target}');");
-    steps.sql("Advance the copy to the target.", vec![advance]);
-    site.check_and_resume(&mut steps);
+    let advance = format!("SELECT pg_replication_slot_advance('{name}', '{target}');");
+    steps.sql("Advance the copy to the target.", [advance]);
+    planner.check_and_resume(&mut steps);
+    Guard::existing(planner).inspect(|guard| guard.remove(&mut steps));
+    if planner.keeps_all_wal() {
+        planner.release_wal(&mut steps);
+    }
 
-    let assurance = match site.request.verdict {
-        Verdict::Safe => "",
-        _ => ", so this works even where writing a new slot would not",
+    let assurance = match (planner.verdict, planner.facts.is_write_safe) {
+        (Verdict::Safe, false) => {
+            " It has kept its WAL and catalog rows, so this works even where writing a new slot \
+             would not."
+        }
+        _ => "",
     };
     let summary = format!(
-        "copy slot {}, which had not passed the target when it was saved. No restart is needed, and it has \
-         protected its WAL and catalog rows{assurance}.",
-        donor.name
+        "copy slot {}, which had not passed the target when it was saved. No restart is \
+         needed.{assurance}",
+        source.name
     );
-    Plan {
-        source_slot: Some(donor.name.clone()),
-        fallback: new_slot.filter(|_| !site.is_stopped()).map(Box::new),
-        ..site.plan(Route::CopySlot, summary, steps, donor.restart_lsn.unwrap_or(target))
-    }
+    let mut plan = planner.plan(PlanKind::CopySlot, summary, steps);
+    let restart = source.restart_lsn.unwrap_or(target);
+    plan.warnings.extend(planner.new_slot_warnings(&planner.slots, restart));
+    Plan { source_slot: Some(source.name.clone()), ..plan }
 }

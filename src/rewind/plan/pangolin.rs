@@ -1,48 +1,58 @@
-//! The route through Pangolin's psql_logical_slot_rewind extension.
+//! Creating the slot on Pangolin, with its `psql_logical_slot_rewind` extension.
 
-use super::site::{Site, segment_span};
-use super::step::Steps;
-use super::{Plan, Route};
+use super::guard::{Guard, remaining_slots};
+use super::model::{Plan, PlanKind};
+use super::planner::{Planner, segment_span};
+use super::steps::Steps;
 use crate::pg::Lsn;
 use crate::pg::quote::literal;
+use crate::rewind::command::absolute_path;
 
 const SCHEMA: &str = "psql_logical_slot_rewind_schema";
 
-pub(super) fn plan(site: &Site<'_>, restart: Lsn) -> Plan {
-    let (name, target) = (literal(&site.slot_name()), site.request.target);
+pub(super) fn plan(planner: &Planner<'_>, restart: Lsn) -> Plan {
+    let (name, target) = (literal(&planner.slot_name()), planner.facts.target);
     let mut steps = Steps::default();
-    if site.is_stopped() {
-        site.start_server(&mut steps);
+    if planner.is_stopped() {
+        planner.start_server(&mut steps, absolute_path);
     }
-    let missing = site.missing_segments();
+    let guard = Guard::of(planner);
+    guard.iter().for_each(|guard| guard.create(planner, &mut steps));
+    let missing = planner.missing_segments();
     if !missing.is_empty() {
         steps.manual(format!("Restore {} into pg_wal, unpacked.", segment_span(&missing)));
     }
 
     let register = |table: &str| format!("SELECT {SCHEMA}.add_replicated_table({name}, {table})");
-    let statements = match site.request.tables {
-        [] => vec![format!("{} FROM {};", register(QUALIFIED_NAME), tables_view(site))],
+    let statements = match planner.facts.tables {
+        [] => vec![format!("{} FROM {};", register(QUALIFIED_NAME), tables_view(planner))],
         tables => tables.iter().map(|table| register(&literal(table)) + ";").collect(),
     };
-    steps.sql(format!("Register the tables, {}.", site.in_database()), statements);
+    steps.sql(format!("Register the tables, {}.", planner.in_database()), statements);
 
     let create = format!(
         "SELECT pg_create_logical_replication_slot_lsn({name}, {}, false, \
          pg_lsn('{target}'));",
-        literal(site.plugin())
+        literal(planner.plugin())
     );
-    steps.sql("Create the slot at the target.", vec![create]);
-    site.check_and_resume(&mut steps);
+    let (early, late) = guard.iter().partition::<Vec<_>, _>(|guard| guard.takes_the_last_place);
+    early.iter().for_each(|guard| guard.remove(&mut steps));
+    steps.sql("Create the slot at the target.", [create]);
+    planner.check_and_resume(&mut steps);
+    late.iter().for_each(|guard| guard.remove(&mut steps));
 
     let summary = "create the slot with the psql_logical_slot_rewind extension.".to_owned();
-    Plan { segments_to_restore: missing, ..site.plan(Route::Pangolin, summary, steps, restart) }
+    let mut plan = planner.plan(PlanKind::Pangolin, summary, steps);
+    plan.warnings
+        .extend(planner.new_slot_warnings(&remaining_slots(planner, guard.as_ref()), restart));
+    Plan { segments_to_restore: missing, ..plan }
 }
 
 const QUALIFIED_NAME: &str = "format('%I.%I', schemaname, tablename)";
 
 /// Where the server lists the tables, when the user named none.
-fn tables_view(site: &Site<'_>) -> String {
-    let names: Vec<_> = site.request.publications.iter().map(|name| literal(name)).collect();
+fn tables_view(planner: &Planner<'_>) -> String {
+    let names: Vec<_> = planner.facts.publications.iter().map(|name| literal(name)).collect();
     if names.is_empty() {
         return "pg_tables WHERE schemaname !~ '^(pg_|information_schema$|psql_logical_slot_rewind)'"
             .to_owned();

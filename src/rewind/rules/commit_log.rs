@@ -4,21 +4,13 @@
 //! 18 on before it spills one to disk (reorderbuffer.c). A slot that had always been there would
 //! have held the log back. Whether a rewound one gets by depends on the consumer's options.
 
-use crate::pg::Xid;
 use crate::rewind::evidence::Evidence;
 use crate::rewind::finding::{Code, Finding, Severity};
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Option<Finding> {
-    let directory =
-        evidence.directory().filter(|it| it.control().layout.decoding_reads_commit_log)?;
-    let mut log = directory.commit_log();
-    let mut is_kept = |xid: Xid| matches!(log.status(xid), Ok(Some(_)));
     let restart = evidence.build?.restart;
-    if is_kept(restart.oldest) {
-        return None;
-    }
-    let later = evidence.running.iter().find(|it| it.lsn > restart.lsn && is_kept(it.oldest));
-    let build = later.and_then(|running| evidence.build_from(running.lsn));
+    let last_cut = evidence.last_cut_from_commit_log?;
+    let build = evidence.build_from(last_cut + 1);
     let message = format!(
         "transaction {} is gone from pg_xact, so decoding a large or a prepared transaction can \
          stop with \"could not access status of transaction\"",
@@ -29,4 +21,29 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Option<Finding> {
          logical_decoding_work_mem holds all the transactions that were open at once",
     );
     Some(finding.at(restart.lsn).cleared_from(build.map(|build| build.consistent)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rewind::cleared::Cleared;
+    use crate::rewind::rules::demo::{kinds, with_evidence};
+
+    #[test]
+    fn a_lost_status_is_a_doubt_until_a_restart_point_whose_transactions_are_all_kept() {
+        with_evidence("orders", |evidence| {
+            assert!(check(evidence).is_none());
+            let build = evidence.build.unwrap();
+            evidence.last_cut_from_commit_log = Some(build.restart.lsn);
+            let finding = check(evidence).unwrap();
+            assert_eq!(kinds([&finding]), [(Code::CommitLogTruncated, Severity::Doubt)]);
+            assert!(
+                Cleared::From(build.consistent) < finding.cleared
+                    && finding.cleared < Cleared::Never
+            );
+
+            evidence.last_cut_from_commit_log = evidence.running.last().map(|last| last.lsn);
+            assert_eq!(check(evidence).unwrap().cleared, Cleared::Never);
+        });
+    }
 }

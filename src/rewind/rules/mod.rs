@@ -3,6 +3,8 @@
 mod catalog;
 mod commit_log;
 mod continuity;
+#[cfg(test)]
+mod demo;
 mod operations;
 mod publication;
 mod restart_point;
@@ -10,36 +12,21 @@ mod tablespace;
 mod timeline;
 mod wal_level;
 
-pub(super) use catalog::builder_misses_a_catalog_change;
-
-use super::Error;
 use super::evidence::Evidence;
 use super::finding::{Code, Finding, Severity};
-
-/// Whose rules decide.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "lowercase")]
-#[non_exhaustive]
-pub enum Rules {
-    /// What stock PostgreSQL needs in order to decode old WAL.
-    #[default]
-    Stock,
-    /// The published rules of Pangolin's `psql_logical_slot_rewind`, which decodes with a newer
-    /// catalog snapshot. Findings about old catalog rows are only warnings.
-    Pangolin,
-}
+use super::request::Rules;
 
 /// Every finding, the gravest first.
-pub(super) fn apply(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
+pub(super) fn apply(evidence: &Evidence<'_>) -> Vec<Finding> {
     let mut findings = restart_point::check(evidence);
-    findings.extend(continuity::check(evidence)?);
+    findings.extend(continuity::check(evidence));
     findings.extend(wal_level::check(evidence));
     findings.extend(commit_log::check(evidence));
     findings.extend(operations::check(evidence));
     findings.extend(tablespace::check(evidence));
     findings.extend(publication::check(evidence));
-    findings.extend(timeline::check(evidence)?);
-    let mut about_catalog = catalog::check(evidence)?;
+    findings.extend(timeline::check(evidence));
+    let mut about_catalog = catalog::check(evidence);
     for finding in &mut about_catalog {
         if evidence.request.rules == Rules::Pangolin {
             finding.severity = Severity::Warning;
@@ -54,5 +41,5 @@ pub(super) fn apply(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
         }
         order(a).cmp(&order(b))
     });
-    Ok(findings)
+    findings
 }

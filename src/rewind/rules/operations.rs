@@ -1,6 +1,7 @@
 //! `restricted-operation`, `pending-operation` and `unresolved-relation`.
 
-use crate::catalog::{Coverage, Moment, Operation, OperationKind};
+use crate::catalog::{Coverage, Operation, OperationKind};
+use crate::rewind::cleared::Cleared;
 use crate::rewind::evidence::Evidence;
 use crate::rewind::finding::{Code, Finding, Severity, when};
 
@@ -9,7 +10,7 @@ pub(super) const NEEDS_CATALOG: &str =
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let operations = evidence.history.operations().iter().filter(|operation| {
-        operation.outcome.lsn() >= evidence.window_start
+        operation.outcome.commit_point() >= evidence.window_start
             && evidence.selection.has_database(operation.database)
     });
     operations.filter_map(|operation| judge(evidence, operation)).collect()
@@ -46,37 +47,21 @@ fn judge(evidence: &Evidence<'_>, operation: &Operation) -> Option<Finding> {
         message += "; the WAL does not show whether it is one of the chosen tables";
     }
     let finding = Finding::new(code, severity, message).about(operation);
-    let cleared_from = commit.and_then(|commit| evidence.clear_of(commit));
-    Some(Finding { hint: hint.map(str::to_owned), ..finding.cleared_from(cleared_from) })
+    let cleared = commit.map_or(Cleared::Never, |commit| evidence.clear_of(commit));
+    Some(Finding { hint: hint.map(str::to_owned), ..finding.cleared_from(cleared) })
 }
 
 fn coverage(evidence: &Evidence<'_>, operation: &Operation) -> Coverage {
-    let Evidence { selection, history, .. } = evidence;
-    match (operation.relation, operation.kind) {
-        (Some(relation), _) => {
-            let moment = Moment { lsn: operation.lsn, xid: operation.xid };
-            let coverage = selection.covers(history, operation.database, relation, moment);
-            // Without its pg_class row, what was altered may as well be an index or a view.
-            let is_table = operation.name.is_some() || operation.kind == OperationKind::Truncate;
-            if is_table { coverage } else { coverage.min(Coverage::Unknown) }
-        }
-        (None, OperationKind::DropDatabase)
-            if selection.holding_databases().contains(&operation.database) =>
-        {
-            Coverage::Itself
-        }
-        // With no database chosen, one that had no changes cannot be the slot's that lost some.
-        (None, OperationKind::DropDatabase) => {
-            let mut databases =
-                evidence.deliveries.iter().map(|delivery| delivery.subject.database());
-            if databases.any(|database| database == operation.database) {
-                Coverage::Unknown
-            } else {
-                Coverage::No
-            }
-        }
-        (None, _) => Coverage::Unknown,
+    let Evidence { selection, history, deliveries, .. } = evidence;
+    let database = operation.database;
+    if operation.kind != OperationKind::DropDatabase
+        || selection.holding_databases().contains(&database)
+    {
+        return selection.covers_operation(history, operation);
     }
+    // A slot has one database. With none chosen, it is not one that had no changes to lose.
+    let has_changes = deliveries.iter().any(|delivery| delivery.subject.database() == database);
+    if has_changes { Coverage::Unknown } else { Coverage::No }
 }
 
 /// `was truncated`
@@ -111,4 +96,30 @@ pub(super) fn describe(evidence: &Evidence<'_>, operation: &Operation) -> String
     };
     let when = when(operation.lsn, operation.xid, operation.outcome);
     format!("{subject} {} {when}{files}", participle(operation))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::rewind::rules::demo::{kinds, with_evidence};
+
+    #[test]
+    fn a_truncate_blocks_only_a_rewind_of_its_own_table() {
+        let found = |table| with_evidence(table, |evidence| kinds(&check(evidence)));
+        assert_eq!(found("orders"), [(Code::RestrictedOperation, Severity::Blocker)]);
+        assert_eq!(found("payments"), [(Code::RestrictedOperation, Severity::Warning)]);
+    }
+
+    #[test]
+    fn an_operation_counts_if_it_commits_in_the_window() {
+        with_evidence("orders", |evidence| {
+            let finding = check(evidence).remove(0);
+            let commit = finding.commit_lsn.unwrap();
+            assert!(Cleared::From(commit) < finding.cleared && finding.cleared < Cleared::Never);
+            evidence.window_start = commit;
+            assert_eq!(check(evidence).len(), 1);
+            evidence.window_start = commit + 1;
+            assert_eq!(kinds(&check(evidence)), []);
+        });
+    }
 }

@@ -1,9 +1,13 @@
 //! `publication-missing`: pgoutput looks a publication up by name as of each change. Where it does
-//! not exist, 17 and older fail, and 18 silently leaves the change out.
+//! not exist, 17 and older fail, and 18 silently leaves the change out. No slot changes that, so this
+//! counts against every route.
 
-use crate::catalog::row::{Publication, RowType};
-use crate::catalog::{Catalog, Version};
-use crate::pg::Lsn;
+use std::cmp::Reverse;
+
+use crate::catalog::rows::{Publication, RowType};
+use crate::catalog::{Catalog, CommitPoint, Version};
+use crate::pg::{Lsn, quote};
+use crate::rewind::cleared::Cleared;
 use crate::rewind::evidence::Evidence;
 use crate::rewind::finding::{Code, Finding, Severity, when};
 
@@ -22,47 +26,109 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
                         .and_then(Publication::of)
                         .is_some_and(|row| evidence.history.reads_as(database, &row.name, name))
                 });
-            findings.extend(absence(evidence, name, versions.collect()));
+            findings.extend(finding(evidence, name, &versions.collect::<Vec<_>>()));
         }
     }
     findings
 }
 
-/// The last stretch of the window in which no version bore the name.
-fn absence(evidence: &Evidence<'_>, name: &str, mut versions: Vec<&Version>) -> Option<Finding> {
-    versions.sort_by_key(|version| (version.born.commit, version.life().ended.commit));
-    let name = crate::pg::quote::identifier(name);
-    let last =
-        versions.iter().rev().find(|version| version.born.commit != Lsn::MAX).or(versions.last())?;
-    let (stamp, verb) = if last.life().ended.commit != Lsn::MAX {
-        (last.life().ended, "was dropped or renamed")
-    } else {
-        // Each version that follows on from another in one commit is the same publication, altered.
-        let mut born = last.born;
-        for earlier in versions.iter().rev() {
-            if earlier.life().ended.commit == born.commit && born.commit != Lsn::MAX {
-                born = earlier.born;
-            }
-        }
-        (born, "came to exist only")
-    };
-    let exists = last.life().ended.commit == Lsn::MAX;
-    if exists && stamp.commit < evidence.window_start {
-        return None;
+/// From when to when one row version bore the name.
+#[derive(Clone, Copy)]
+struct Lifetime {
+    inserted: CommitPoint,
+    superseded: Option<Lsn>,
+}
+
+/// Why no publication bore the name for a part of the window, and which version shows it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Absence {
+    CreatedLate(usize),
+    Dropped(usize),
+}
+
+/// The last such part, if there is one.
+fn absence(lifetimes: &[Lifetime], window_start: Lsn) -> Option<Absence> {
+    let mut newest_first: Vec<_> = lifetimes.iter().enumerate().collect();
+    newest_first
+        .sort_by_key(|(_, it)| Reverse((it.inserted, it.superseded.is_none(), it.superseded)));
+    let committed = newest_first.iter().find(|(_, it)| it.inserted != CommitPoint::Pending);
+    let &(last, lifetime) = committed.or(newest_first.first())?;
+    if lifetime.superseded.is_some() {
+        return Some(Absence::Dropped(last));
     }
-    let finding = |place: String| {
+    // A version that replaces another in one commit continues the same publication.
+    let first = newest_first.iter().fold(last, |first, &(index, earlier)| {
+        let is_continued = earlier.superseded.is_some_and(|lsn| lsn == lifetimes[first].inserted);
+        if is_continued { index } else { first }
+    });
+    (lifetimes[first].inserted >= window_start).then_some(Absence::CreatedLate(first))
+}
+
+fn finding(evidence: &Evidence<'_>, name: &str, versions: &[&Version]) -> Option<Finding> {
+    let lifetime =
+        |it: &&Version| Lifetime { inserted: it.inserted.commit(), superseded: it.superseded() };
+    let absence =
+        absence(&versions.iter().map(lifetime).collect::<Vec<_>>(), evidence.window_start)?;
+    let (stamp, verb) = match absence {
+        Absence::CreatedLate(index) => (versions[index].inserted, "did not exist before"),
+        Absence::Dropped(index) => (versions[index].deleted()?, "was dropped or renamed by"),
+    };
+    let finding = |statement: String| {
         let message = format!(
-            "publication {name} {verb} {place}; pgoutput would fail, or silently leave rows out"
+            "publication {} {verb} {statement}; pgoutput would fail, or silently leave rows out",
+            quote::identifier(name)
         );
-        Finding::new(Code::PublicationMissing, Severity::Blocker, message)
-            .hint("rewind with a publication that existed throughout, or recover the rows with walscan changes")
+        Finding::new(Code::PublicationMissing, Severity::Blocker, message).hint(
+            "use a publication that existed all the time, or recover its tables' rows with walscan changes",
+        )
     };
     let Some(xact) = evidence.history.transaction_of(stamp.xid) else {
-        return Some(finding("inside the window or after it".to_owned()));
+        return Some(finding("a statement that is not in the WAL given".to_owned()));
     };
-    let lsn = stamp.record().unwrap_or(stamp.commit);
-    let cleared_from =
-        xact.outcome.commit().filter(|_| exists).and_then(|commit| evidence.clear_of(commit));
-    let finding = finding(when(lsn, xact.xid, xact.outcome).to_string());
-    Some(finding.at(lsn).by(xact.xid, xact.outcome).cleared_from(cleared_from))
+    let lsn = stamp.record().or(stamp.commit().lsn()).unwrap_or(evidence.history.end().lsn);
+    let cleared = match (absence, xact.outcome.commit()) {
+        (Absence::CreatedLate(_), Some(commit)) => evidence.clear_of(commit),
+        _ => Cleared::Never,
+    };
+    let finding = finding(format!("a statement {}", when(lsn, xact.xid, xact.outcome)));
+    Some(finding.at(lsn).by(xact.xid, xact.outcome).cleared_from(cleared))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Absence::{CreatedLate, Dropped};
+    use super::CommitPoint::{BeforeRange, Pending};
+    use super::*;
+
+    fn at(lsn: u64) -> CommitPoint {
+        CommitPoint::At(Lsn(lsn))
+    }
+
+    /// The window starts at 100.
+    fn judge(lifetimes: &[(CommitPoint, Option<u64>)]) -> Option<Absence> {
+        let lifetime =
+            |&(inserted, end): &(_, Option<u64>)| Lifetime { inserted, superseded: end.map(Lsn) };
+        absence(&lifetimes.iter().map(lifetime).collect::<Vec<_>>(), Lsn(100))
+    }
+
+    #[test]
+    fn altering_a_publication_is_no_absence() {
+        assert_eq!(judge(&[(at(99), None)]), None);
+        assert_eq!(judge(&[(at(130), None), (BeforeRange, Some(120)), (at(120), Some(130))]), None);
+        assert_eq!(judge(&[(BeforeRange, None), (Pending, None)]), None);
+    }
+
+    #[test]
+    fn a_late_publication_is_dated_by_its_first_version() {
+        assert_eq!(judge(&[(at(100), None)]), Some(CreatedLate(0)));
+        assert_eq!(judge(&[(at(120), None), (at(110), Some(120))]), Some(CreatedLate(1)));
+        assert_eq!(judge(&[(Pending, None)]), Some(CreatedLate(0)));
+    }
+
+    #[test]
+    fn dropping_counts_even_if_the_name_comes_back() {
+        assert_eq!(judge(&[(BeforeRange, Some(120))]), Some(Dropped(0)));
+        assert_eq!(judge(&[(BeforeRange, Some(120)), (Pending, None)]), Some(Dropped(0)));
+        assert_eq!(judge(&[(BeforeRange, Some(120)), (at(130), None)]), Some(CreatedLate(1)));
+    }
 }

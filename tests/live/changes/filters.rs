@@ -82,10 +82,9 @@ fn a_publication_chooses_what_pgoutput_sends() {
                 "by_schema",
                 "columns",
                 "by_middle,by_root",
+                "filtered",
                 "filtered,inserts,everything",
             ]);
-            let outcome = changes(&server, start, "--publication filtered").run().exits(3);
-            assert!(outcome.stderr.contains("row filter"), "{outcome}");
         }
         for choice in choices {
             let options = format!("--format json --publication {choice}");

@@ -14,7 +14,7 @@ fn seeds() -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-fn for_each_history(test: impl Fn(&Server, Workload<'_>) + Sync) {
+pub(crate) fn for_each_history(test: impl Fn(&Server, Workload<'_>) + Sync) {
     for_each_major(|major| {
         for seed in seeds() {
             let server = Server::started(major);

@@ -3,7 +3,9 @@
 use std::fs;
 
 use super::changes;
-use crate::support::{Server, Witness, assert_same_text, for_each_major, majors, walscan};
+use crate::support::{
+    CREATE_OPAQUE_TYPE, Server, Witness, assert_same_text, for_each_major, majors, walscan,
+};
 
 #[test]
 fn rare_histories_match_the_witness() {
@@ -74,8 +76,9 @@ fn lose_an_insert_race(server: &Server) {
 #[test]
 fn what_cannot_be_given_exactly_is_reported() {
     let server = Server::started(*majors().last().unwrap());
+    server.sql(CREATE_OPAQUE_TYPE);
     server.sql(
-        "CREATE TABLE t (id int PRIMARY KEY, n int, query tsquery); CREATE TABLE keyless (n int)",
+        "CREATE TABLE t (id int PRIMARY KEY, n int, query opaque); CREATE TABLE keyless (n int)",
     );
     let case = |sql, format, phrases: [&str; 2]| {
         let start = server.lsn();
@@ -87,16 +90,12 @@ fn what_cannot_be_given_exactly_is_reported() {
         );
     };
     case(
-        "INSERT INTO t VALUES (1, 1, 'a')",
+        "INSERT INTO t VALUES (1, 1, '1')",
         "test-decoding",
-        ["query[tsquery]:raw-bytes'\\x", "tsquery"],
+        ["query[opaque]:raw-bytes'\\x", "opaque"],
     );
-    case(
-        "INSERT INTO t VALUES (2, 1, 'a')",
-        "json",
-        [r#""type":"tsquery","raw":"01"#, "raw bytes"],
-    );
-    case("INSERT INTO t VALUES (3, 1, 'a')", "sql", ["\n-- INCOMPLETE", "no text for query"]);
+    case("INSERT INTO t VALUES (2, 1, '1')", "json", [r#""type":"opaque","raw":"01"#, "raw bytes"]);
+    case("INSERT INTO t VALUES (3, 1, '1')", "sql", ["\n-- INCOMPLETE", "no text for query"]);
     case(
         "DELETE FROM t WHERE id = 1",
         "undo",
@@ -110,7 +109,7 @@ fn what_cannot_be_given_exactly_is_reported() {
     );
 
     let start = server.lsn();
-    server.each(&["BEGIN; INSERT INTO t VALUES (4, 1, 'a'); ROLLBACK", "INSERT INTO t VALUES (5)"]);
+    server.each(&["BEGIN; INSERT INTO t VALUES (4, 1, '1'); ROLLBACK", "INSERT INTO t VALUES (5)"]);
     changes(&server, start, "").run().exits(0);
     changes(&server, start, "--table absent").run().refuses(&["absent"]);
     changes(&server, start, "--xid 3").run().exits(3);

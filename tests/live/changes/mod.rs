@@ -2,9 +2,12 @@
 
 mod bombs;
 mod filters;
-mod histories;
+pub(crate) mod histories;
 mod limits;
+mod row_filters;
+mod scripts;
 mod subscribers;
+mod types;
 mod values;
 
 use std::fs;
@@ -27,8 +30,13 @@ fn copy_database(server: &Server, name: &str) {
 /// Runs a script as a user would, under settings that it must override.
 #[track_caller]
 fn apply(server: &Server, database: &str, script: &Outcome) {
+    apply_text(server, database, &script.stdout);
+}
+
+#[track_caller]
+fn apply_text(server: &Server, database: &str, script: &str) {
     let file = server.dir().join("script.sql");
-    fs::write(&file, &script.stdout).unwrap();
+    fs::write(&file, script).unwrap();
     let mut psql = server.command("psql");
     psql.env(
         "PGOPTIONS",

@@ -1,8 +1,15 @@
 //! Real servers load, stream and survive what `walscan slot create` and a plan's steps do to them.
 
+mod advice;
 mod interference;
 mod plan;
+#[cfg(feature = "replay")]
+mod replay_plan;
+#[cfg(feature = "replay")]
+mod runbook;
 mod streaming;
+mod terminal;
+mod trust;
 
 use std::fs;
 use std::path::PathBuf;

@@ -3,8 +3,9 @@
 //! Table `t` is published and `u` is not. Both change before and after each case's statements.
 
 use super::history::Player;
+use super::named::Expected::{Breaks, Doubted, Refused, Works};
+use super::named::cases;
 use super::trial::hold_trial;
-use crate::support::{Verdict, for_each_major};
 
 const SCHEMA: &str = "
     CREATE SCHEMA s;
@@ -27,18 +28,9 @@ const CHANGES_AFTER: &str = "
     DO $$ BEGIN INSERT INTO t (id) VALUES (8); DELETE FROM t WHERE id = 1; EXCEPTION WHEN undefined_table THEN END $$
     DO $$ BEGIN INSERT INTO u (id) VALUES (8); EXCEPTION WHEN undefined_table THEN END $$";
 
-#[derive(Clone, Copy)]
-enum Expected {
-    /// Called safe, and the same as the witness.
-    Works,
-    /// Called unsafe with this finding, and really different.
-    Breaks(&'static str),
-    /// Called unsafe with this finding, though on some versions or with luck it works.
-    Refused(&'static str),
-    /// Called unknown with this finding, and really different.
-    Doubted(&'static str),
-}
-use Expected::{Breaks, Doubted, Refused, Works};
+const PUBLICATION: &str = "--publication pub";
+/// The same tables. This verdict covers test_decoding too, which reads all about every table.
+const TABLES: &str = "--table t --table s.w --table p";
 
 const RESTRICTED: &str = "restricted-operation";
 const REMOVED: &str = "catalog-removed";
@@ -48,47 +40,9 @@ fn after_target(statements: &str) -> String {
     format!("forget\ntarget\n{CHANGES_BEFORE}\n{statements}\n{CHANGES_AFTER}\nvacuum")
 }
 
-fn check(script: &str, expected: Expected) {
-    for_each_major(|major| {
-        let mut player = Player::new(major, SCHEMA);
-        for line in script.lines().map(str::trim).filter(|line| !line.is_empty()) {
-            // Freezing turns some errors into silently wrong rows, so half of the majors freeze.
-            let line = if line == "vacuum" {
-                ["VACUUM", "VACUUM FREEZE"][usize::from(major % 2)]
-            } else {
-                line
-            };
-            assert!(player.play(line), "{}", player.script());
-        }
-        for rewind in hold_trial(&mut player, SCHEMA, "--publication pub") {
-            let report = &rewind.report;
-            let is_as_expected = match expected {
-                _ if rewind.is_suggested => report.verdict == Verdict::Safe,
-                Works => report.verdict == Verdict::Safe && !rewind.witnessed().contains(&0),
-                Breaks(code) => {
-                    report.verdict == Verdict::Unsafe && report.has(code) && !rewind.works()
-                }
-                Doubted(code) => {
-                    report.verdict == Verdict::Unknown && report.has(code) && !rewind.works()
-                }
-                Refused(code) => report.verdict == Verdict::Unsafe && report.has(code),
-            };
-            assert!(is_as_expected && !rewind.is_wrongly_safe(), "{}{rewind}", player.script());
-        }
-    });
-}
-
-macro_rules! cases {
-    ($($name:ident: $script:expr => $expected:expr;)*) => {$(
-        #[test]
-        fn $name() {
-            check(&$script, $expected);
-        }
-    )*};
-}
-
 // Operations on the published table.
 cases! {
+    SCHEMA, PUBLICATION;
     truncate: after_target("TRUNCATE t") => Breaks(RESTRICTED);
     vacuum_full: after_target("VACUUM FULL t") => Breaks(RESTRICTED);
     cluster: after_target("CLUSTER t USING t_pkey") => Breaks(RESTRICTED);
@@ -107,8 +61,9 @@ cases! {
     reindex: after_target("REINDEX TABLE t") => Refused(REMOVED);
 }
 
-// Operations on other things that decoding reads.
+// Operations on tables that are not published.
 cases! {
+    SCHEMA, TABLES;
     truncate_unpublished: after_target("TRUNCATE u") => Breaks(REMOVED);
     drop_unpublished: after_target("DROP TABLE u") => Breaks(REMOVED);
     grant_unpublished: after_target("GRANT SELECT ON u TO PUBLIC") => Refused(REMOVED);
@@ -116,9 +71,14 @@ cases! {
     drop_column_unpublished: after_target("ALTER TABLE u DROP n") => Breaks(REMOVED);
     short_lived_table: after_target("CREATE TABLE brief (id int)\nINSERT INTO brief VALUES (1)\nDROP TABLE brief") => Breaks(REMOVED);
     refresh_view: after_target("REFRESH MATERIALIZED VIEW summary") => Breaks(REMOVED);
+}
+
+// Operations on other things that decoding reads.
+cases! {
+    SCHEMA, PUBLICATION;
     rename_enum_value: after_target("ALTER TYPE mood RENAME VALUE 'calm' TO 'serene'") => Breaks(REMOVED);
     rename_schema: after_target("ALTER SCHEMA s RENAME TO renamed") => Breaks(REMOVED);
-    grant_on_schema: after_target("GRANT USAGE ON SCHEMA s TO PUBLIC") => Refused(REMOVED);
+    grant_on_schema: format!("target\n{CHANGES_BEFORE}\nGRANT USAGE ON SCHEMA s TO PUBLIC\nVACUUM") => Refused(REMOVED);
     publication_drops_table: after_target("ALTER PUBLICATION pub DROP TABLE t") => Breaks(REMOVED);
     publication_adds_table: after_target("ALTER PUBLICATION pub ADD TABLE u\nVACUUM FREEZE") => Breaks(REMOVED);
     publication_options: after_target("ALTER PUBLICATION pub SET (publish = 'insert')") => Breaks(REMOVED);
@@ -136,6 +96,7 @@ cases! {
 
 // Things that must stay safe.
 cases! {
+    SCHEMA, PUBLICATION;
     maintenance: after_target("ANALYZE\nVACUUM\nCREATE INDEX ON t (n)\nCOMMENT ON TABLE t IS 'remarked on'\nANALYZE") => Works;
     new_enum_value: after_target("ALTER TYPE mood ADD VALUE 'glad'\nINSERT INTO t VALUES (5, '', 5, 'glad')") => Works;
     rolled_back_truncate: after_target("BEGIN; TRUNCATE t; ROLLBACK\nBEGIN; SAVEPOINT a; DROP TABLE t; ROLLBACK TO a; INSERT INTO t VALUES (5); COMMIT") => Works;
@@ -224,6 +185,7 @@ fn ddl_while_the_builder_starts(
 }
 
 cases! {
+    SCHEMA, PUBLICATION;
     ddl_that_commits_before_the_full_snapshot: ddl_while_the_builder_starts("CHECKPOINT", "2: COMMIT", "") => Works;
     ddl_that_commits_after_the_full_snapshot: ddl_while_the_builder_starts("CHECKPOINT", "", "2: COMMIT") => Works;
     ddl_that_spoils_the_only_restart_point: ddl_while_the_builder_starts("forget", "2: COMMIT", "") => Refused("no-restart-point");
@@ -251,6 +213,7 @@ fn overlooked(first_record: &str, ddl: &str, once_full: &str, once_consistent: &
 
 // What follows from how the server's own code reads the catalog.
 cases! {
+    SCHEMA, PUBLICATION;
     // The builder goes by the id in each row. Here only the subtransaction's is one that it overlooks.
     ddl_in_a_subtransaction_while_the_builder_starts: "
         1: BEGIN; INSERT INTO u VALUES (1)
@@ -341,7 +304,7 @@ fn a_change_after_a_rewrite_in_one_transaction_needs_the_tables_types() {
     ] {
         assert!(player.play(line), "{}", player.script());
     }
-    let rewind = &hold_trial(&mut player, SCHEMA, "--publication pub")[0];
+    let rewind = &hold_trial(&mut player, TABLES)[0];
     let is_named = rewind.report.objections().any(|finding| finding.message.contains("type mood"));
     assert!(is_named && !rewind.works(), "{rewind}");
 }
@@ -360,7 +323,7 @@ fn a_row_filter_can_be_lost_from_the_catalogs_toast_table() {
     ] {
         assert!(player.play(line), "{}", player.script());
     }
-    let rewind = &hold_trial(&mut player, SCHEMA, "--publication pub")[0];
+    let rewind = &hold_trial(&mut player, PUBLICATION)[0];
     let is_named = rewind.report.objections().any(|finding| finding.message.contains("TOASTed"));
     assert!(is_named && !rewind.works(), "{rewind}");
 }

@@ -1,7 +1,6 @@
 //! Rewinds that a script cannot tell: a streaming standby, and the server's own background work.
 
-use super::history::WITNESS;
-use super::stream::read_streams;
+use super::stream::{WITNESS, read_streams};
 use crate::support::{Server, Verdict, for_each_major, walscan};
 
 const SCHEMA: &str = "CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION pub FOR TABLE t";

@@ -69,6 +69,21 @@ fn a_file_lists_tables() {
 }
 
 #[test]
+fn a_first_line_is_a_heading_only_if_no_table_has_its_name() {
+    let (fixture, dir) = (Fixture::open(ANY_MAJOR, "operations/cases"), scratch_dir());
+    let (file, target) = (dir.path().join("tables"), Facts::of(&fixture).running_xacts[0] + 1);
+    let judge = |folder, first_line| {
+        std::fs::write(&file, format!(" {first_line}\n t_untouched\n(1 row)\n")).unwrap();
+        let options = format!("--rules pangolin --lsn {target}");
+        find_restart(&fixture, folder, &options).arg("--tables-file").arg(&file).run()
+    };
+    judge("data", "oid").exits(0);
+    for folder in ["data", "wal"] {
+        judge(folder, "t_truncate").refuses(&["line 1", "a heading", "public.t_truncate"]);
+    }
+}
+
+#[test]
 fn any_name_that_a_table_bore_covers_its_whole_life() {
     for_each_major(|major| {
         let report = choose(major, &["--table", "t_many_lives__second"]);

@@ -6,6 +6,7 @@ mod damage;
 mod operations;
 mod output;
 mod restart_point;
+mod routes;
 mod states;
 
 use std::collections::BTreeMap;

@@ -118,6 +118,19 @@ fn check_details(finding: &Finding, case: &Case, facts: &Facts) {
     }
 }
 
+#[test]
+fn the_rows_of_a_transient_relation_are_blamed_on_the_refresh_that_made_it() {
+    for_each_major(|major| {
+        let Judged { facts, with_data_directory, .. } = judged(major);
+        let case = &facts.cases["refresh"];
+        let codes = ["catalog-removed", "catalog-exposed"];
+        let findings = codes.map(|code| findings_in(with_data_directory, case, code)).concat();
+        let [finding] = findings[..] else { panic!("{findings:#?}") };
+        assert_eq!(finding.operation.as_deref(), Some("REFRESH MATERIALIZED VIEW"));
+        assert_eq!(finding.relation.as_deref(), Some("public.t_refresh"));
+    });
+}
+
 macro_rules! cases {
     ($($name:ident: $expected:expr;)*) => {$(
         #[test]

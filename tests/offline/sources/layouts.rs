@@ -117,3 +117,68 @@ fn files_that_are_not_needed_are_not_opened() {
     let dump = walscan(&format!("dump --format json --start {last}")).arg(wal).run().exits(0);
     assert_eq!(dump.json_lines().len(), 1);
 }
+
+#[test]
+fn pg_probackups_last_segment_is_a_finished_one() {
+    let sample = Sample::finished();
+    let last = sample.files.last().unwrap();
+    let zeros = vec![0; SEGMENT];
+    sample.store("gzipped/wal/main");
+    fs::remove_file(sample.path(&format!("gzipped/wal/main/{}", last.name))).unwrap();
+    sample.write(&format!("gzipped/wal/main/{}.gz", last.name), &pack("gz", &zeros));
+    assert_damage(&[&sample.path("gzipped")], &last.name, "zeros");
+
+    // Plain files in such a folder may as well be a copy of a pg_wal.
+    sample.store("plain/wal/main");
+    sample.write(&format!("plain/wal/main/{}", last.name), &zeros);
+    verify(&[&sample.path("plain")]).exits(0);
+    sample.write("plain/backups/main/pg_probackup.conf", b"");
+    assert_damage(&[&sample.path("plain")], &last.name, "zeros");
+}
+
+#[test]
+fn pgmoneta() {
+    let sample = Sample::finished();
+    for file in &sample.files {
+        let mut packed = Vec::new();
+        let mut previous: &[u8] = &[];
+        for block in file.bytes.chunks(4096) {
+            let linked = lz4_flex::block::compress_with_dict(block, previous);
+            packed.extend((linked.len() as u32).to_le_bytes().into_iter().chain(linked));
+            previous = block;
+        }
+        sample.write(&format!("primary/wal/{}.lz4", file.name), &packed);
+        sample.write(&format!("cut/{}.lz4", file.name), &packed[..packed.len() - 3]);
+    }
+    sample.assert_whole(&[&sample.path("primary")]);
+    assert_damage(&[&sample.path("cut")], &sample.files[0].name, "cut short");
+}
+
+#[test]
+fn what_tools_keep_below_a_pg_wal_is_not_wal() {
+    let sample = Sample::of("records");
+    let (first, pg_wal) = (&sample.files[0], sample.store("data/pg_wal"));
+    let folders = ["walg_data/walg_archive_status", ".wal-g/prefetch/running", "pbk_prefetch", "x"];
+    for folder in folders {
+        for name in [&first.name, "000000010000000000000001", "000000010000000000000F00"] {
+            sample.write(&format!("data/pg_wal/{folder}/{name}"), b"");
+        }
+        sample.write(&format!("data/pg_wal/{folder}/000000010000000000000F01"), &first.bytes[..99]);
+    }
+    sample.write(&format!("data/pg_wal/{}.lz4.sig", first.name), NOT_WAL);
+    sample.assert_whole(&[&pg_wal]);
+    sample.assert_whole(&[&pg_wal, &pg_wal.join("walg_data")]);
+
+    let mut tar = tar::Builder::new(Vec::new());
+    tar.append_dir_all("data", sample.path("data")).unwrap();
+    sample.assert_whole(&[&sample.write("data.tar", &tar.into_inner().unwrap())]);
+}
+
+#[test]
+fn an_archive_below_a_pg_wal_is_read() {
+    let sample = Sample::of("records");
+    let last = sample.files.last().unwrap();
+    sample.store("pg_wal/archive");
+    sample.write(&format!("pg_wal/{}", last.name), &last.bytes);
+    sample.assert_whole(&[&sample.path("pg_wal")]);
+}

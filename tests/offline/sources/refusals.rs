@@ -62,9 +62,10 @@ fn one_damaged_header_is_not_another_cluster_or_version() {
 fn encrypted_files() {
     let sample = Sample::of("boundaries");
     let name = &sample.files[3].name;
-    let cases: [(&str, &[u8], &str); 5] = [
+    let cases: [(&str, &[u8], &str); 6] = [
         (".gz", b"Salted__", "pgBackRest"),
         (".lz4", b"\x85\x01\x0C\x03", "OpenPGP"),
+        ("", b"pghoa1", "pghoard"),
         (".br", b"yckms", "Yandex"),
         (".zstd.aes", b"", "encrypted"),
         (".lz4", b"", "damaged or encrypted"),

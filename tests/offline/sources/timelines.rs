@@ -158,3 +158,25 @@ fn a_renamed_first_segment_of_a_timeline_is_known_as_that() {
     let report = verify(&[&sample.write("segment", &last.bytes)]).exits(0).json();
     assert_eq!(report["timelines"][0]["timeline"], 2);
 }
+
+#[test]
+fn the_old_timelines_segments_may_be_recycled_even_to_their_own_place() {
+    let mut sample = Sample::of("timelines");
+    let history = sample.files.iter().position(|file| file.name == HISTORY).unwrap();
+    let fork_segment = sample.files[history + 1].start();
+    // The promoted server, as it was before it left its first segment.
+    sample.files.truncate(history + 2);
+    let past_the_fork: Vec<_> = (sample.files)
+        .extract_if(.., |file| file.is_segment() && file.start() > fork_segment)
+        .collect();
+    let expected = lsns(dump("", &[&sample.store("pg_wal")]));
+
+    let recycled = &past_the_fork[0];
+    for step in [0, 1] {
+        let number = recycled.start().0 / SEGMENT as u64 + step;
+        let path = sample.write(&format!("pg_wal/0000000200000000{number:08X}"), &recycled.bytes);
+        assert_eq!(lsns(dump("", &[&sample.path("pg_wal")])), expected);
+        walscan("verify --timeline 2").arg(sample.path("pg_wal")).run().exits(0);
+        fs::remove_file(path).unwrap();
+    }
+}

@@ -110,3 +110,17 @@ fn the_report_is_the_same_however_the_files_are_read() {
     assert!(expected.starts_with("WHOLE  "), "{expected}");
     assert_eq!(run("--jobs 5 --no-mmap").stdout, expected);
 }
+
+#[test]
+fn a_file_that_is_cut_short_is_reported_at_its_end() {
+    let sample = Sample::of("records");
+    // It ends in a segment switch, from which the reader skips to the segment's end.
+    let file = &sample.files[0];
+    let len = (file.bytes.iter().rposition(|&byte| byte != 0).unwrap() + 99).next_multiple_of(PAGE);
+    for (suffix, bytes) in
+        [("", file.bytes[..len].to_vec()), (".gz", pack("gz", &file.bytes[..len]))]
+    {
+        let problems = problems(&[&sample.write(&format!("{}{suffix}", file.name), &bytes)]);
+        assert_eq!(problems.iter().map(|one| &one["offset"]).collect::<Vec<_>>(), [len]);
+    }
+}

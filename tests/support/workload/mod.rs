@@ -9,6 +9,7 @@ use std::collections::HashMap;
 
 use fastrand::Rng;
 pub use values::{CREATE_TYPES, Sample, TYPES};
+pub(super) use values::{TEXTS, chars, double, listed, pick, text};
 
 use super::{Server, Session};
 use statements::Table;

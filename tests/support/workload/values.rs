@@ -1,4 +1,4 @@
-//! Awkward and random values of every type that `walscan changes` prints.
+//! Awkward and random values of the common types. `support::types` has the others.
 
 use fastrand::Rng;
 
@@ -29,16 +29,16 @@ pub struct Sample {
     random: Option<fn(&mut Rng) -> String>,
 }
 
-const fn listed(name: &'static str, awkward: &'static str) -> Sample {
+pub(in crate::support) const fn listed(name: &'static str, awkward: &'static str) -> Sample {
     Sample { name, since: 13, awkward, random: None }
 }
 
 impl Sample {
-    const fn or(self, random: fn(&mut Rng) -> String) -> Self {
+    pub(in crate::support) const fn or(self, random: fn(&mut Rng) -> String) -> Self {
         Self { random: Some(random), ..self }
     }
 
-    const fn since(self, since: u8) -> Self {
+    pub(in crate::support) const fn since(self, since: u8) -> Self {
         Self { since, ..self }
     }
 
@@ -79,7 +79,7 @@ impl Sample {
     }
 }
 
-const TEXTS: &str = " | plain | NULL | null | it's | \"quoted\" | back\\slash\\ | two\nlines\r\n \
+pub(in crate::support) const TEXTS: &str = " | plain | NULL | null | it's | \"quoted\" | back\\slash\\ | two\nlines\r\n \
     | \n\\! echo INJECTED\n\\q\n | '); DROP TABLE keyed; -- | :variable :'x' `id` | \\. | {a,b} \
     | (1,2) | \t\u{b}\u{c} | \u{1b}[2J\u{7f}\u{9b}\u{202e} | é€😀 | $$ /* | trailing  ";
 
@@ -170,11 +170,11 @@ pub const TYPES: &[Sample] = &[
 
 const HEX: &str = "0123456789abcdef";
 
-pub(super) fn pick<T: Copy>(items: &[T], rng: &mut Rng) -> T {
+pub(in crate::support) fn pick<T: Copy>(items: &[T], rng: &mut Rng) -> T {
     items[rng.usize(..items.len())]
 }
 
-fn chars(alphabet: &str, len: usize, rng: &mut Rng) -> String {
+pub(in crate::support) fn chars(alphabet: &str, len: usize, rng: &mut Rng) -> String {
     let alphabet: Vec<char> = alphabet.chars().collect();
     (0..len).map(|_| pick(&alphabet, rng)).collect()
 }
@@ -189,7 +189,7 @@ fn length(rng: &mut Rng) -> usize {
 }
 
 /// Plain, compressed in place, TOASTed, or compressed and TOASTed.
-pub(super) fn text(rng: &mut Rng) -> String {
+pub(in crate::support) fn text(rng: &mut Rng) -> String {
     let repeats = pick(&[1, 1, 1, 1, 2, 40], rng);
     let len = length(rng).min(12_000 / repeats);
     chars("abcdefghijklmnopqrstuvwxyz0123456789 '\"\\\n,é", len, rng).repeat(repeats)
@@ -200,7 +200,7 @@ fn real(rng: &mut Rng) -> String {
 }
 
 /// Any bits, or a large round number, whose shortest digits may be a halfway point.
-fn double(rng: &mut Rng) -> String {
+pub(in crate::support) fn double(rng: &mut Rng) -> String {
     match rng.u8(..3) {
         0 => format!("{}e{}", rng.u32(1..100_000), rng.i8(-8..24)),
         1 => (rng.u64(..) >> rng.u8(..16)).to_string(),

@@ -1,122 +1,118 @@
-//! `catalog-removed`, `catalog-exposed` and `catalog-rewritten`, from one model.
+//! `catalog-removed`, `catalog-exposed`, `catalog-rewritten` and most of `unresolved-relation`.
 //!
-//! Decoding reads the catalog as it was at each change, and once no slot holds the old row versions,
-//! any read or vacuum may prune them. Three questions decide, whatever the statement was:
+//! Decoding reads the catalog as it was at each change. Once no slot holds the old row versions, any
+//! query may prune one that a change needs, and a vacuum may freeze a later one, which the change then
+//! sees too. So every version that was superseded or frozen in the window counts, unless it is shown
+//! that no delivered change reads it:
 //!
-//! 1. Which versions does each delivered change need? ([`needs`])
-//! 2. Has a later transaction superseded one of them, or written one that the change must not see?
-//! 3. Is it gone or frozen already, and if not, does anything keep it? ([`survival`])
+//! 1. [`walk`] follows each delivered change to the versions that it certainly reads.
+//! 2. [`suspects`] takes every other version, and asks which changes may read it.
+//! 3. [`survival`] says whether a version is still there, and whether anything keeps it.
 //!
 //! Every relation of the database counts, chosen or not: decoding stops at the first that it cannot
 //! read.
 
-mod needs;
 mod origin;
-mod overlooked;
+mod readers;
+mod reads;
+mod rewrites;
+mod risk;
+mod statement;
 mod survival;
-mod system;
-mod unattributed;
+mod suspects;
+mod walk;
 mod wording;
 
 use std::collections::BTreeMap;
 
-pub(in crate::rewind) use overlooked::builder_misses_a_catalog_change;
-
-use needs::Relevance;
-use survival::{State, Survival};
-
-use crate::catalog::row::Row;
-use crate::catalog::{Stamp, Version};
-use crate::pg::{Lsn, Oid};
-use crate::rewind::Error;
+use self::readers::ReaderIndex;
+use self::risk::{Certainty, Risk};
+use self::statement::Object;
+use self::survival::Survival;
+use crate::catalog::CommitPoint;
+use crate::pg::Oid;
 use crate::rewind::evidence::Evidence;
 use crate::rewind::finding::Finding;
 
-/// A version on which some delivered changes depend, and that may fail them.
-#[derive(Clone, Copy)]
-struct Risk<'a> {
-    version: &'a Version,
-    relevance: Relevance,
-    /// The earliest target that delivers none of those changes.
-    needed_until: Lsn,
-    /// Whether one of them has committed, as opposed to all being in open transactions.
-    is_certain: bool,
-}
+/// The commit and xid of the transaction at fault, and the database and object if they are certain.
+type FindingKey = (Option<(CommitPoint, u32)>, Option<(Oid, Object)>);
 
-impl Risk<'_> {
-    /// The mark of the transaction that brought the risk about.
-    fn cause(&self) -> Stamp {
-        match self.relevance {
-            Relevance::Needed => self.version.life().ended,
-            Relevance::TooNew => self.version.born,
-        }
-    }
-}
-
-fn is_at_risk(version: &Version, relevance: Relevance) -> bool {
-    let life = version.life();
-    match relevance {
-        Relevance::Needed => life.ended.commit != Lsn::MAX || life.removed.is_some(),
-        Relevance::TooNew if life.removed.is_some() => false,
-        // Any other new row replaces a needed one, which is then the risk until this is frozen.
-        Relevance::TooNew => {
-            let adds_meaning = matches!(
-                version.row(),
-                Some(Row::PublishedTable(_) | Row::PublishedSchema(_) | Row::Index(_))
-            );
-            life.frozen.is_some() || (adds_meaning && version.born.commit != Lsn::MAX)
-        }
-    }
-}
-
-pub(super) fn check(evidence: &Evidence<'_>) -> Result<Vec<Finding>, Error> {
-    let mut findings = system::rewrites(evidence);
+pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
+    let mut findings = rewrites::check(evidence);
     findings.extend(origin::check(evidence));
     let (history, since) = (&evidence.history, evidence.window_start);
     if !history.touched().any(|version| version.changed_since(since))
-        && !history.unfollowed_edits(since).any(|edit| edit.ends_a_row)
+        && !history.temporary_rows().any(|(_, rows)| rows.last_commit.lsn >= since)
     {
-        return Ok(findings);
+        return findings;
     }
-    let mut risks: BTreeMap<(*const Version, bool), Risk<'_>> = BTreeMap::new();
-    let mut blind = unattributed::Blind::default();
-    for delivery in &evidence.deliveries {
-        let needs = needs::of(evidence, delivery);
-        blind.add(delivery, &needs);
-        for (version, relevance) in needs.versions.into_iter().filter(|&(v, r)| is_at_risk(v, r)) {
-            let key = (std::ptr::from_ref(version), relevance == Relevance::Needed);
-            let risk = risks.entry(key).or_insert(Risk {
-                version,
-                relevance,
-                needed_until: Lsn::MIN,
-                is_certain: false,
-            });
-            risk.needed_until = risk.needed_until.max(delivery.usage.delivered_until);
-            risk.is_certain |= !delivery.usage.is_pending();
-        }
-    }
-    let risks: Vec<_> = risks.into_values().chain(system::risks(evidence)).collect();
-    findings.extend(unattributed::check(evidence, &blind));
-
-    // One finding for each object that a transaction changed, about the worst of its rows.
-    let mut survival = Survival::new(evidence);
-    let mut worst: BTreeMap<(Lsn, u32, Oid, wording::Object), (State, Risk<'_>)> = BTreeMap::new();
-    for risk in risks {
-        let state = survival.state(&risk)?;
-        let key = (
-            risk.cause().commit,
-            risk.cause().xid.0,
-            risk.version.file.database,
-            wording::Object::of(risk.version),
-        );
-        let (known_state, known) = worst.entry(key).or_insert((state, risk));
-        let needed_until = known.needed_until.max(risk.needed_until);
-        if (state.severity(&risk), state) < (known_state.severity(known), *known_state) {
-            (*known_state, *known) = (state, risk);
-        }
-        known.needed_until = needed_until;
-    }
+    let (risks, readers) = risks(evidence);
+    findings.extend(
+        worst_of_each_object(evidence, risks)
+            .map(|(survival, risk)| wording::finding(evidence, &risk, survival)),
+    );
+    findings.extend(history.temporary_rows().filter_map(|(database, rows)| {
+        let (reader, cleared) = suspects::of_temporary_rows(&readers, database, rows)?;
+        Some(wording::temporary_finding(history, database, rows, reader).cleared_from(cleared))
+    }));
     findings
-        .extend(worst.into_values().map(|(state, risk)| wording::finding(evidence, &risk, state)));
-    Ok(findings)
+}
+
+/// Each version that some delivered changes read, or may read, and that may fail them.
+fn risks<'a>(evidence: &'a Evidence<'_>) -> (Vec<Risk<'a>>, ReaderIndex) {
+    let mut certain = BTreeMap::new();
+    let mut readers = ReaderIndex::default();
+    for delivery in &evidence.deliveries {
+        let reads = walk::reads_of(evidence, delivery);
+        readers.add(delivery, reads.readers);
+        for risk in reads.risks {
+            let key = (
+                risk.version.file,
+                risk.version.tid,
+                risk.version.inserted.commit(),
+                risk.version.inserted.record(),
+                risk.danger,
+            );
+            certain
+                .entry(key)
+                .and_modify(|known: &mut Risk<'_>| known.absorb(&risk))
+                .or_insert(risk);
+        }
+    }
+    let mut risks: Vec<_> = certain.into_values().collect();
+    risks.extend(suspects::risks(evidence, &readers));
+    (risks, readers)
+}
+
+/// For each object that a transaction changed, the worst of its rows. A mere suspicion is left out
+/// if the transaction has a finding that is at least as grave.
+fn worst_of_each_object<'a>(
+    evidence: &Evidence<'_>,
+    risks: Vec<Risk<'a>>,
+) -> impl Iterator<Item = (Survival, Risk<'a>)> + use<'a> {
+    let rank =
+        |survival: Survival, risk: &Risk<'_>| (survival.severity(risk), risk.certainty, survival);
+    let mut worst: BTreeMap<FindingKey, (Survival, Risk<'_>)> = BTreeMap::new();
+    for risk in risks {
+        let Some(survival) = Survival::of(&risk, evidence.server.as_ref()) else { continue };
+        let transaction = risk.cause().map(|stamp| (stamp.commit(), stamp.xid.0));
+        let object = (risk.version.file.database, Object::of(&evidence.history, risk.version));
+        let key = match risk.certainty {
+            Certainty::Possible(_) => {
+                let mut others =
+                    worst.range((transaction, None)..).take_while(|(key, _)| key.0 == transaction);
+                let as_grave = others
+                    .find(|(_, (known, its))| known.severity(its) <= survival.severity(&risk));
+                as_grave.map_or((transaction, None), |(key, _)| *key)
+            }
+            Certainty::Certain | Certainty::IfCommitted => (transaction, Some(object)),
+        };
+        let known = worst.entry(key).or_insert((survival, risk));
+        let cleared = known.1.cleared.max(risk.cleared);
+        if rank(survival, &risk) < rank(known.0, &known.1) {
+            *known = (survival, risk);
+        }
+        known.1.cleared = cleared;
+    }
+    worst.into_values()
 }

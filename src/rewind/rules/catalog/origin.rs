@@ -1,12 +1,12 @@
 //! pgoutput names a replicated transaction's origin from `pg_replication_origin` as it was then, and
 //! silently leaves the Origin message out if the row is gone.
 
-use crate::rewind::activity::DroppedOrigin;
+use crate::rewind::evidence::DroppedOrigin;
 use crate::rewind::evidence::Evidence;
 use crate::rewind::finding::{Code, Finding, Severity};
 
 pub(super) fn check(evidence: &Evidence<'_>) -> impl Iterator<Item = Finding> {
-    let dropped = evidence.activity.dropped_origins.iter();
+    let dropped = evidence.summary.dropped_origins.iter();
     let dropped = dropped.filter(|dropped| evidence.selection.has_database(dropped.database));
     dropped.map(|&DroppedOrigin { origin, lsn, database, delivered_until }| {
         let message = format!(

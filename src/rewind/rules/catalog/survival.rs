@@ -1,17 +1,15 @@
 //! Whether a version at risk can still be read, and whether it will stay so until the slot exists.
 
-use super::Risk;
-use super::needs::Relevance;
-use crate::catalog::{IndexEntries, Reachable};
-use crate::cluster::DataDirectory;
-use crate::pg::{Lsn, Xid};
-use crate::rewind::Error;
-use crate::rewind::evidence::Evidence;
+use super::risk::{Certainty, Danger, Risk};
+use crate::catalog::Reachable;
+use crate::cluster::Protection;
+use crate::pg::Lsn;
+use crate::rewind::evidence::Server;
 use crate::rewind::finding::Severity;
 
 /// From the worst to the best.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum State {
+pub(super) enum Survival {
     Pruned(Lsn),
     Frozen(Lsn),
     /// The row is on its page, but a scan has marked its index entry dead. No WAL records that.
@@ -19,13 +17,47 @@ pub(super) enum State {
     Exposed,
     /// The server is stopped, but the catalog's index is not there to be checked.
     Unchecked,
-    /// The row is intact, but has a value in a TOAST table, which is pruned by itself.
-    Toasted,
     KeptBySlot,
     KeptByShutdown,
 }
 
-impl State {
+impl Survival {
+    /// `None` if the danger has passed.
+    pub(super) fn of(risk: &Risk<'_>, server: Option<&Server<'_>>) -> Option<Self> {
+        let version = risk.version;
+        match (risk.danger, version.pruned(), version.frozen()) {
+            (Danger::Lost, Some(lsn), _) => return Some(Self::Pruned(lsn)),
+            (Danger::Frozen, _, Some(lsn)) => return Some(Self::Frozen(lsn)),
+            _ => {}
+        }
+        let (Some(server), Some(cause)) = (server, risk.cause()) else {
+            return Some(Self::Exposed);
+        };
+        let entries = server.index_entries.of(version);
+        let reachable = match risk.danger {
+            Danger::Lost => match entries.by_name {
+                Some(by_name) if is_found_by_name(risk) => entries.by_key.min(by_name),
+                _ => entries.by_key,
+            },
+            Danger::HalfLost if entries.by_name == Some(Reachable::No) => return None,
+            Danger::HalfLost => entries.by_key,
+            Danger::Frozen => Reachable::Yes,
+        };
+        let protection = server.protection.of(cause.xid, cause.commit().lsn());
+        Some(Self::decide(reachable, protection, server.is_stopped))
+    }
+
+    fn decide(reachable: Reachable, protection: Protection, is_stopped: bool) -> Self {
+        match (reachable, protection) {
+            (Reachable::No, _) if is_stopped => Self::Unindexed,
+            (Reachable::No, _) => Self::Exposed,
+            (_, Protection::Unbroken) | (Reachable::Yes, Protection::FromNowOn) => Self::KeptBySlot,
+            (Reachable::Yes, Protection::None) if is_stopped => Self::KeptByShutdown,
+            (Reachable::Unknown, _) if is_stopped => Self::Unchecked,
+            _ => Self::Exposed,
+        }
+    }
+
     pub(super) fn is_lost(self) -> bool {
         matches!(self, Self::Pruned(_) | Self::Frozen(_) | Self::Unindexed)
     }
@@ -33,77 +65,39 @@ impl State {
     pub(super) fn severity(self, risk: &Risk<'_>) -> Severity {
         match self {
             Self::KeptBySlot | Self::KeptByShutdown => Severity::Warning,
-            _ if self.is_lost() && risk.is_certain => Severity::Blocker,
+            _ if self.is_lost() && risk.certainty == Certainty::Certain => Severity::Blocker,
             _ => Severity::Doubt,
         }
     }
 }
 
-pub(super) struct Survival<'a> {
-    /// Only a directory that is as new as the WAL says anything about the present.
-    present: Option<Present<'a>>,
+/// The walk finds rows by their keys. What else reads one may search for its name.
+fn is_found_by_name(risk: &Risk<'_>) -> bool {
+    matches!(risk.certainty, Certainty::Possible(_))
 }
 
-struct Present<'a> {
-    directory: &'a DataDirectory,
-    is_stopped: bool,
-    /// The `catalog_xmin` of every valid logical slot. A physical slot's moves on before its file does.
-    horizons: Vec<Xid>,
-    indexes: IndexEntries<'a>,
-}
+#[cfg(test)]
+mod tests {
+    use super::*;
 
-impl<'a> Survival<'a> {
-    pub(super) fn new(evidence: &'a Evidence<'_>) -> Self {
-        let last_checkpoint = evidence.activity.last_checkpoint;
-        let is_present = |directory: &&DataDirectory| {
-            !directory.is_base_backup()
-                && (directory.is_running()
-                    || last_checkpoint <= Some(directory.control().checkpoint))
-        };
-        let present = evidence.directory().filter(is_present).map(|directory| {
-            // A slot that cannot be read holds nothing that can be relied on.
-            let slots = directory.each_slot().unwrap_or_default().into_iter().flatten();
-            // A standby replays its primary's pruning, and gives up the slots that are in the way.
-            let can_hold = !directory.is_standby();
-            let holding = slots.filter(|slot| can_hold && slot.is_valid() && slot.is_persistent);
-            Present {
-                directory,
-                is_stopped: directory.is_cleanly_stopped()
-                    && evidence.history.end().last_record == Some(directory.control().checkpoint),
-                horizons: holding.filter_map(|slot| slot.database.and(slot.catalog_xmin)).collect(),
-                indexes: IndexEntries::new(directory, &evidence.history),
-            }
-        });
-        Self { present }
+    #[test]
+    fn a_slot_that_may_have_been_written_keeps_only_a_row_that_is_shown_to_be_there() {
+        let running = |reachable| Survival::decide(reachable, Protection::FromNowOn, false);
+        assert_eq!(running(Reachable::Yes), Survival::KeptBySlot);
+        assert_eq!(running(Reachable::Unknown), Survival::Exposed);
+        assert_eq!(running(Reachable::No), Survival::Exposed);
+        assert_eq!(
+            Survival::decide(Reachable::Unknown, Protection::Unbroken, false),
+            Survival::KeptBySlot
+        );
     }
 
-    pub(super) fn state(&mut self, risk: &Risk<'_>) -> Result<State, Error> {
-        let life = risk.version.life();
-        match (risk.relevance, life.removed, life.frozen) {
-            (Relevance::Needed, Some(lsn), _) => return Ok(State::Pruned(lsn)),
-            (Relevance::TooNew, _, Some(lsn)) => return Ok(State::Frozen(lsn)),
-            _ => {}
-        }
-        let Some(present) = &mut self.present else { return Ok(State::Exposed) };
-        let cause = risk.cause().xid;
-        let is_held = present.horizons.iter().any(|&horizon| !cause.precedes(horizon));
-        // A running server's index files lack the entries made since the last checkpoint.
-        let is_flushed =
-            present.is_stopped || risk.version.born.commit < present.directory.replay_start();
-        let reachable = match risk.relevance {
-            Relevance::Needed if is_flushed => present.indexes.reach(risk.version)?,
-            Relevance::Needed => Reachable::Unknown,
-            Relevance::TooNew => Reachable::Yes,
-        };
-        let needs_toast = risk.relevance == Relevance::Needed && risk.version.has_toast_pointers;
-        Ok(match reachable {
-            Reachable::No if present.is_stopped => State::Unindexed,
-            Reachable::No => State::Exposed,
-            _ if is_held => State::KeptBySlot,
-            Reachable::Yes if present.is_stopped && needs_toast => State::Toasted,
-            Reachable::Yes if present.is_stopped => State::KeptByShutdown,
-            Reachable::Unknown if present.is_stopped => State::Unchecked,
-            _ => State::Exposed,
-        })
+    #[test]
+    fn with_no_slot_only_a_stopped_server_keeps_a_row() {
+        let stopped = |reachable| Survival::decide(reachable, Protection::None, true);
+        assert_eq!(stopped(Reachable::Yes), Survival::KeptByShutdown);
+        assert_eq!(stopped(Reachable::Unknown), Survival::Unchecked);
+        assert_eq!(stopped(Reachable::No), Survival::Unindexed);
+        assert_eq!(Survival::decide(Reachable::Yes, Protection::None, false), Survival::Exposed);
     }
 }

@@ -1,0 +1,63 @@
+//! The parts of catalog rows that are more than a number or a name.
+
+use std::num::NonZeroU32;
+
+use super::letters::Letter;
+use super::name::Name;
+use crate::pg::Oid;
+use crate::pg::varlena::ToastPointer;
+
+/// A hash of columns whose values matter only in whether they changed. Catalog files have none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Fingerprint(pub(super) Option<NonZeroU32>);
+
+impl Fingerprint {
+    pub(crate) fn differs_from(self, other: Self) -> bool {
+        matches!((self.0, other.0), (Some(this), Some(other)) if this != other)
+    }
+}
+
+/// `attmissingval`: an array with one element.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum MissingValue {
+    /// The array as a tuple holds it, varlena header included.
+    Stored(Vec<u8>),
+    /// There is one, but SQL cannot show its bytes.
+    Unknown,
+}
+
+/// A text column's value. `View::text` fetches one that is TOASTed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum StoredText {
+    /// Uncompressed, and without a header.
+    Inline(Box<[u8]>),
+    Toasted(ToastPointer),
+}
+
+/// A function's signature, and where its code is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct FunctionDetails {
+    /// `proargtypes`.
+    pub(crate) arguments: Box<[Oid]>,
+    pub(crate) result: Oid,
+    /// `prosrc`, for a function in language `internal` or C.
+    pub(crate) symbol: Option<Name>,
+    /// `probin`, such as `$libdir/citext`, for one in C.
+    pub(crate) library: Option<Name>,
+}
+
+/// The locale of a collation or of a database. A name that is null or TOASTed is `None`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Locale {
+    /// `c` for libc, `i` for ICU, `b` for the built-in provider, `d` for the database's default.
+    pub(crate) provider: Letter,
+    pub(crate) collate: Option<Name>,
+    pub(crate) ctype: Option<Name>,
+    /// The ICU or built-in locale.
+    pub(crate) name: Option<Name>,
+}
+
+impl Oid {
+    pub(crate) const INTERNAL_LANGUAGE: Self = Self(12);
+    pub(crate) const C_LANGUAGE: Self = Self(13);
+}

@@ -1,0 +1,10 @@
+//! From the names that the user gave to relations.
+
+mod choice;
+mod identifier;
+mod resolver;
+mod selection;
+mod tables_file;
+
+pub(crate) use choice::{Choice, ChosenTable, DatabaseName};
+pub(crate) use selection::{Coverage, MAX_PARTITION_DEPTH, Selection};

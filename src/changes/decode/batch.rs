@@ -1,0 +1,84 @@
+//! What a worker hands to the ordered stage.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::tables::EncodedTable;
+use super::toast::Chunks;
+use super::trace::TracedRecord;
+use crate::changes::format::entry::{BLOCK_LEN, Entries};
+use crate::changes::model::change::OwnedChange;
+use crate::changes::model::transaction::CommittedXact;
+use crate::pg::{Lsn, Xid};
+use crate::xact::{Landmark, Prepared};
+
+/// What the ordered stage must do, in LSN order. A range is of [`Batch::packed`].
+pub(crate) enum BatchEvent {
+    Entries(Xid, Range<usize>),
+    Row(Xid, Box<DeferredRow>),
+    /// The transaction's next row is a speculative insert, which counts only if it is confirmed.
+    Speculate(Xid),
+    Confirm(Xid),
+    Retract(Xid),
+    /// A row that is not output has used up the transaction's chunks.
+    ForgetChunks(Xid),
+    /// The entries of a message outside any transaction.
+    Message(Range<usize>),
+    /// The commit of a transaction that the filters admit, and its subtransactions.
+    Deliver(CommittedXact, Box<[Xid]>),
+    /// Any other commit, and where it is.
+    Skip(Xid, Box<[Xid]>, Lsn),
+    Abort(Xid, Box<[Xid]>),
+    Prepare(Box<Prepared>),
+    Landmark(Box<Landmark>),
+    /// A commit in the range asked for, written below `wal_level = logical`.
+    NotLogical(Lsn),
+    /// A catalog change of the kind that only `logical` logs.
+    Logical,
+    Trace(TracedRecord),
+}
+
+/// A row that is left for the ordered stage to encode.
+pub(crate) struct DeferredRow {
+    pub(crate) lsn: Lsn,
+    pub(crate) target: Arc<EncodedTable>,
+    pub(crate) change: OwnedChange,
+    /// The chunks that the row's own batch had for it.
+    pub(crate) chunks: Chunks,
+}
+
+#[derive(Default)]
+pub(crate) struct Batch {
+    pub(crate) events: Vec<BatchEvent>,
+    pub(crate) packed: Vec<u8>,
+    /// The chunks whose row has not come yet.
+    pub(crate) chunks: FxHashMap<Xid, Chunks>,
+    /// The end of its last record.
+    pub(crate) end: Lsn,
+}
+
+impl Batch {
+    /// Gives a transaction the entries of its record at `lsn`.
+    pub(super) fn write(&mut self, xid: Xid, lsn: Lsn, write: impl FnOnce(&mut Entries<'_>)) {
+        let start = self.packed.len();
+        write(&mut Entries { lsn, packed: &mut self.packed });
+        self.add_entries(xid, start);
+    }
+
+    /// Gives the entries from `start` on to a transaction, joining them to its last if it can.
+    #[inline]
+    pub(super) fn add_entries(&mut self, xid: Xid, start: usize) {
+        let end = self.packed.len();
+        match self.events.last_mut() {
+            _ if start == end => {}
+            Some(BatchEvent::Entries(last, range))
+                if *last == xid && end - range.start <= BLOCK_LEN =>
+            {
+                range.end = end;
+            }
+            _ => self.events.push(BatchEvent::Entries(xid, start..end)),
+        }
+    }
+}

@@ -1,0 +1,8 @@
+//! The parallel stage: from WAL records to encoded rows.
+
+pub(super) mod batch;
+pub(super) mod tables;
+pub(super) mod toast;
+pub(super) mod trace;
+pub(super) mod tuple;
+pub(super) mod worker;

@@ -1,0 +1,96 @@
+//! Saves the workers from describing a table again while the catalog stays the same.
+
+use std::collections::VecDeque;
+use std::collections::hash_map::Entry;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use rustc_hash::FxHashMap;
+
+use crate::catalog::{Moment, ViewKey};
+use crate::changes::format::traits::{Encoder, RowEncoder};
+use crate::changes::model::operation::ChangeKind;
+use crate::changes::model::table::Table;
+use crate::changes::schema::lookup::{Found, Schemas};
+use crate::pg::FileNode;
+
+/// The shared cache starts afresh at this many files, so that dropped tables do not pile up.
+const MAX_FILES: usize = 4096;
+/// Workers are at different places in the WAL, so a few descriptions of each file are kept.
+const MAX_PER_FILE: usize = 4;
+
+/// A table, and the encoder that the output format made for its rows.
+pub(crate) struct EncodedTable {
+    pub(crate) table: Table,
+    /// `None` if the rows need not be read.
+    pub(crate) encoder: Option<Box<dyn RowEncoder>>,
+}
+
+impl EncodedTable {
+    #[inline]
+    pub(super) fn reads(&self, operation: ChangeKind) -> bool {
+        self.encoder.is_some() && self.table.operations.has(operation)
+    }
+}
+
+type Cached = (ViewKey, Found<Arc<EncodedTable>>);
+
+/// A worker's own cache, which needs no lock.
+#[derive(Default)]
+pub(crate) struct WorkerCache(FxHashMap<FileNode, Cached>);
+
+pub(crate) struct TableCache<'a> {
+    schemas: &'a Schemas<'a>,
+    encoder: &'a dyn Encoder,
+    shared: RwLock<FxHashMap<FileNode, VecDeque<Cached>>>,
+}
+
+impl<'a> TableCache<'a> {
+    pub(crate) fn new(schemas: &'a Schemas<'a>, encoder: &'a dyn Encoder) -> Self {
+        Self { schemas, encoder, shared: RwLock::default() }
+    }
+
+    #[inline]
+    pub(crate) fn of_file<'r>(
+        &self,
+        file: FileNode,
+        at: Moment,
+        cache: &'r mut WorkerCache,
+    ) -> &'r Found<Arc<EncodedTable>> {
+        let key = self.schemas.history.view_key(at);
+        let cached = match cache.0.entry(file) {
+            Entry::Occupied(known) if known.get().0 == key => known,
+            other => other.insert_entry((key, self.of_file_shared(file, at, key))),
+        };
+        &cached.into_mut().1
+    }
+
+    fn of_file_shared(&self, file: FileNode, at: Moment, key: ViewKey) -> Found<Arc<EncodedTable>> {
+        let shared = self.shared.read().unwrap_or_else(PoisonError::into_inner);
+        if let Some((_, found)) = shared.get(&file).into_iter().flatten().find(|it| it.0 == key) {
+            return found.clone();
+        }
+        drop(shared);
+        let found = self.describe(file, at);
+        let mut shared = self.shared.write().unwrap_or_else(PoisonError::into_inner);
+        if shared.len() >= MAX_FILES {
+            shared.clear();
+        }
+        let descriptions = shared.entry(file).or_default();
+        descriptions.push_front((key, found.clone()));
+        descriptions.truncate(MAX_PER_FILE);
+        found
+    }
+
+    fn describe(&self, file: FileNode, at: Moment) -> Found<Arc<EncodedTable>> {
+        match self.schemas.of_file(file, at) {
+            Found::Table(table) => match self.encoder.rows_of(&table) {
+                Ok(encoder) => Found::Table(Arc::new(EncodedTable { table, encoder })),
+                Err(reason) => Found::Refused(format!("{}: {reason}", table.name()).into()),
+            },
+            Found::Toast => Found::Toast,
+            Found::Ignored => Found::Ignored,
+            Found::Unknown(reason) => Found::Unknown(reason),
+            Found::Refused(reason) => Found::Refused(reason),
+        }
+    }
+}

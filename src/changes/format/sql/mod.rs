@@ -1,0 +1,6 @@
+//! A script for psql that repeats the changes on another server.
+
+pub(crate) mod script;
+pub(crate) mod statement;
+mod table;
+mod text;

@@ -1,0 +1,54 @@
+//! A script for psql that takes the changes back, newest first.
+
+use std::ops::ControlFlow;
+
+use super::entry::Entry;
+use super::sql::script::{COMMIT, SqlScript, incomplete_comment, write_begin};
+use super::traits::{BeginsAt, TransactionSink};
+use crate::changes::error::Error;
+use crate::changes::model::transaction::CommittedXact;
+
+/// Holds more lines than fit in memory, and gives them back last first.
+pub(crate) trait LineStack {
+    fn push(&mut self, line: &[u8]) -> Result<(), Error>;
+    fn clear(&mut self);
+    fn drain(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error>;
+}
+
+/// Makes the script backwards, and writes it out at the end.
+pub(crate) struct UndoScript<'a, 'w> {
+    pub(crate) script: SqlScript<'a, 'w>,
+    pub(crate) stack: Box<dyn LineStack>,
+}
+
+impl TransactionSink for UndoScript<'_, '_> {
+    fn begin(&mut self, commit: &CommittedXact, _: BeginsAt<'_>) -> Result<(), Error> {
+        self.script.check_database(commit)?;
+        self.stack.push(COMMIT)
+    }
+
+    fn change(&mut self, entry: Entry<'_>) -> Result<(), Error> {
+        self.stack.push(entry.bytes)
+    }
+
+    fn doubt(&mut self, reason: &str) -> Result<(), Error> {
+        self.stack.push(&incomplete_comment(reason))
+    }
+
+    fn commit(&mut self, commit: &CommittedXact) -> Result<(), Error> {
+        let mut line = Vec::new();
+        write_begin(commit, &mut line);
+        self.stack.push(&line)
+    }
+
+    /// No transaction may be undone while a newer one stands.
+    fn cut(&mut self) -> ControlFlow<()> {
+        self.stack.clear();
+        ControlFlow::Continue(())
+    }
+
+    fn finish(&mut self, failure: Option<&str>) -> Result<(), Error> {
+        self.stack.drain(&mut |line| self.script.lines.push(line))?;
+        self.script.finish(failure)
+    }
+}

@@ -1,0 +1,9 @@
+//! The ordered stage: keeps each transaction's encoded changes until it ends.
+
+pub(super) mod buffer;
+mod handover;
+mod spill;
+pub(super) mod stack;
+pub(super) mod store;
+mod traced;
+mod whole;

@@ -1,0 +1,266 @@
+//! Holds entries until they can be written: in memory up to a limit, and past it in a file.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::path::PathBuf;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::spill::{SpillFile, SpilledBlock};
+use crate::changes::error::Error;
+use crate::changes::format::entry::{BLOCK_LEN, Entry};
+use crate::pg::Lsn;
+use crate::xact::Merge;
+
+/// What the allocator and the set of resident blocks spend on each.
+const BLOCK_OVERHEAD: usize = 32;
+
+/// One transaction's entries. It must be given back to its [`EntryStore`].
+#[derive(Debug, Default)]
+pub(super) struct EntryList(SmallVec<[BlockId; 4]>);
+
+/// Nothing more may be appended to a queue that has been merged.
+impl Merge for EntryList {
+    fn merge(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+}
+
+type BlockId = u32;
+
+/// Whole entries of one transaction or subtransaction, in LSN order.
+struct Block {
+    first: Lsn,
+    place: BlockPlace,
+}
+
+enum BlockPlace {
+    Memory(Vec<u8>),
+    File(SpilledBlock),
+}
+
+/// How much may wait in memory, and where the rest goes.
+#[derive(Clone, Debug)]
+pub(crate) struct Limits {
+    pub(crate) work_mem: usize,
+    pub(crate) spill_directory: PathBuf,
+}
+
+pub(super) struct EntryStore {
+    memory_limit: usize,
+    blocks: Vec<Block>,
+    vacant: Vec<BlockId>,
+    resident: FxHashSet<BlockId>,
+    memory_used: usize,
+    file: SpillFile,
+}
+
+impl EntryStore {
+    pub(super) fn new(limits: &Limits) -> Self {
+        Self {
+            memory_limit: limits.work_mem,
+            blocks: Vec::new(),
+            vacant: Vec::new(),
+            resident: FxHashSet::default(),
+            memory_used: 0,
+            file: SpillFile::new(limits.spill_directory.clone()),
+        }
+    }
+
+    /// Appends whole entries.
+    pub(super) fn append(&mut self, queue: &mut EntryList, packed: &[u8]) -> Result<(), Error> {
+        let Some(Entry { lsn, .. }) = Entry::first(packed) else { return Ok(()) };
+        match queue.0.last().map(|&id| &mut self.blocks[id as usize].place) {
+            Some(BlockPlace::Memory(bytes)) if bytes.len() + packed.len() <= BLOCK_LEN => {
+                self.memory_used -= bytes.capacity();
+                bytes.extend_from_slice(packed);
+                self.memory_used += bytes.capacity();
+            }
+            _ => queue.0.push(self.add_block(lsn, packed.to_vec())),
+        }
+        if self.memory_used > self.memory_limit {
+            self.spill()?;
+        }
+        Ok(())
+    }
+
+    fn add_block(&mut self, first: Lsn, bytes: Vec<u8>) -> BlockId {
+        self.memory_used += bytes.capacity() + BLOCK_OVERHEAD;
+        let block = Block { first, place: BlockPlace::Memory(bytes) };
+        let id = self.vacant.pop().unwrap_or(self.blocks.len() as BlockId);
+        match self.blocks.get_mut(id as usize) {
+            Some(slot) => *slot = block,
+            None => self.blocks.push(block),
+        }
+        self.resident.insert(id);
+        id
+    }
+
+    /// Moves every block to the file, which keeps the cost linear however many there are.
+    fn spill(&mut self) -> Result<(), Error> {
+        for id in self.resident.drain() {
+            let place = &mut self.blocks[id as usize].place;
+            if let BlockPlace::Memory(bytes) = place {
+                *place = BlockPlace::File(self.file.write(std::mem::take(bytes))?);
+            }
+        }
+        self.memory_used = 0;
+        self.file.flush()
+    }
+
+    fn remove(&mut self, id: BlockId) -> BlockPlace {
+        let empty = BlockPlace::Memory(Vec::new());
+        let place = std::mem::replace(&mut self.blocks[id as usize].place, empty);
+        if let BlockPlace::Memory(bytes) = &place
+            && self.resident.remove(&id)
+        {
+            self.memory_used -= bytes.capacity() + BLOCK_OVERHEAD;
+        }
+        self.vacant.push(id);
+        place
+    }
+
+    fn take(&mut self, id: BlockId) -> Result<Vec<u8>, Error> {
+        match self.remove(id) {
+            BlockPlace::Memory(bytes) => Ok(bytes),
+            BlockPlace::File(extent) => self.file.take(extent),
+        }
+    }
+
+    pub(super) fn discard(&mut self, queue: EntryList) {
+        for id in queue.0 {
+            if let BlockPlace::File(extent) = self.remove(id) {
+                self.file.discard(extent);
+            }
+        }
+    }
+
+    /// Visits a queue's entries in LSN order, merging those of its subtransactions.
+    ///
+    /// A block is loaded only when its turn comes, so one is open for each level of nesting.
+    pub(super) fn drain(
+        &mut self,
+        EntryList(mut ids): EntryList,
+        mut visit: impl FnMut(Entry<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        if let [only] = ids[..] {
+            return Entry::all(&self.take(only)?).try_for_each(visit);
+        }
+        // The rows of one multi-insert share an LSN, so ties go to the earlier block.
+        ids.sort_by_key(|&id| self.blocks[id as usize].first);
+        let mut waiting = ids.into_iter().enumerate().peekable();
+        let mut open: BinaryHeap<Reverse<Cursor>> = BinaryHeap::new();
+        loop {
+            let mut next_waiting =
+                || waiting.peek().map(|&(rank, id)| (self.blocks[id as usize].first, rank));
+            let turns = [next_waiting(), open.peek().map(|Reverse(cursor)| cursor.turn)];
+            let Some(turn) = turns.into_iter().flatten().min() else { return Ok(()) };
+            if let Some((_, id)) = waiting.next_if(|_| turns[0] == Some(turn)) {
+                open.push(Reverse(Cursor { turn, offset: 0, bytes: self.take(id)? }));
+            } else if let Some(Reverse(mut cursor)) = open.pop() {
+                let others = [turns[0], open.peek().map(|Reverse(cursor)| cursor.turn)];
+                if cursor.visit_until(others.into_iter().flatten().min(), &mut visit)? {
+                    open.push(Reverse(cursor));
+                }
+            }
+        }
+    }
+
+    /// Visits the entries of a queue that was never merged, last first.
+    pub(super) fn drain_backwards(
+        &mut self,
+        queue: EntryList,
+        mut visit: impl FnMut(Entry<'_>) -> Result<(), Error>,
+    ) -> Result<(), Error> {
+        for id in queue.0.into_iter().rev() {
+            let bytes = self.take(id)?;
+            Entry::all(&bytes).collect::<Vec<_>>().into_iter().rev().try_for_each(&mut visit)?;
+        }
+        Ok(())
+    }
+}
+
+/// An entry's LSN, then its block's rank.
+type Turn = (Lsn, usize);
+
+/// A block being merged. No two have the same turn, so that alone orders them.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Cursor {
+    turn: Turn,
+    offset: usize,
+    bytes: Vec<u8>,
+}
+
+impl Cursor {
+    /// Returns whether entries remain.
+    fn visit_until(
+        &mut self,
+        limit: Option<Turn>,
+        visit: &mut impl FnMut(Entry<'_>) -> Result<(), Error>,
+    ) -> Result<bool, Error> {
+        while let Some(entry) = Entry::first(&self.bytes[self.offset..]) {
+            self.turn.0 = entry.lsn;
+            if limit.is_some_and(|limit| limit < self.turn) {
+                return Ok(true);
+            }
+            visit(entry)?;
+            self.offset += entry.packed_len();
+        }
+        Ok(false)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::changes::format::entry::{Entries, EntryKind};
+
+    fn packed(lsn: usize, text: &[u8]) -> Vec<u8> {
+        let mut packed = Vec::new();
+        Entries { lsn: Lsn(lsn as u64), packed: &mut packed }
+            .push(EntryKind::Warning, |out| out.extend(text));
+        packed
+    }
+
+    proptest! {
+        /// Each record belongs to one of five subtransactions, the last of which aborts.
+        #[test]
+        fn entries_return_in_order_at_any_memory_limit(
+            records in prop::collection::vec((0..5usize, 1..4u8, 0..40_000usize), 0..30),
+            memory_limit in 0..300_000usize,
+        ) {
+            let mut store = EntryStore::new(&Limits { work_mem: memory_limit, spill_directory: std::env::temp_dir() });
+            let mut queues: [EntryList; 5] = Default::default();
+            let mut expected = Vec::new();
+            for (lsn, &(owner, rows, len)) in records.iter().enumerate() {
+                for row in 0..rows {
+                    let entry = packed(lsn, &vec![row; len]);
+                    store.append(&mut queues[owner], &entry).unwrap();
+                    prop_assert!(store.memory_used <= memory_limit);
+                    expected.extend((owner < 4).then_some((Lsn(lsn as u64), vec![row; len])));
+                }
+            }
+            let [mut top, committed @ .., aborted] = queues;
+            store.discard(aborted);
+            committed.into_iter().for_each(|queue| top.merge(queue));
+            let mut drained = Vec::new();
+            store.drain(top, |entry| {
+                drained.push((entry.lsn, entry.bytes.to_vec()));
+                Ok(())
+            }).unwrap();
+            prop_assert!(drained == expected);
+            prop_assert_eq!(store.memory_used, 0);
+        }
+    }
+
+    #[test]
+    fn a_failed_spill_names_the_directory() {
+        let mut store =
+            EntryStore::new(&Limits { work_mem: 0, spill_directory: "/no/such/directory".into() });
+        let error = store.append(&mut EntryList::default(), &packed(1, b"row")).unwrap_err();
+        assert!(error.to_string().contains("/no/such/directory"), "{error}");
+    }
+}

@@ -1,0 +1,215 @@
+//! A worker's sum of a run of row changes.
+//!
+//! Most transactions begin and end within a few pages. Their changes wait in a short log until the
+//! endings are known, and go straight into the totals; only the rest are tracked one by one.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::delivery::{Counts, Delivered, Subject, Totals};
+use crate::pg::{Lsn, Oid, Timestamp, WalLevel, Xid};
+use crate::xact::{Landmark, Merge, Tracker};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Verb {
+    Insert,
+    Update,
+    Delete,
+    Truncate,
+}
+
+/// One transaction's changes to one subject, within one span.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct XactChanges {
+    pub(super) subject: Subject,
+    pub(super) first: Lsn,
+    /// A span is no longer than a batch, so these fit. A million subtransactions each have one.
+    last_offset: u32,
+    rows: [u32; 4],
+}
+
+impl XactChanges {
+    fn count(&mut self, verb: Option<Verb>, rows: u16) {
+        if let Some(verb) = verb {
+            self.rows[verb as usize] += u32::from(rows);
+        }
+    }
+
+    pub(super) fn totals(&self, delivered: Delivered) -> Totals {
+        let [inserts, updates, deletes, truncates] = self.rows.map(u64::from);
+        let (first, last) = (self.first, self.first + self.last_offset.into());
+        Totals { first, last, delivered, counts: Counts { inserts, updates, deletes, truncates } }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(super) struct OpenChanges(pub(super) SmallVec<[XactChanges; 1]>);
+
+impl Merge for OpenChanges {
+    fn merge(&mut self, other: Self) {
+        self.0.extend(other.0);
+    }
+}
+
+impl OpenChanges {
+    fn add(&mut self, &RecordChange { subject, lsn, verb, rows, .. }: &RecordChange) {
+        // Further back, a second entry is cheaper than the search.
+        const RECENT: usize = 8;
+        let mut recent = self.0.iter_mut().rev().take(RECENT);
+        if let Some(part) = recent.find(|part| part.subject == subject) {
+            part.last_offset = lsn.bytes_since(part.first) as u32;
+            part.count(verb, rows);
+        } else {
+            let mut part = XactChanges { subject, first: lsn, last_offset: 0, rows: [0; 4] };
+            part.count(verb, rows);
+            self.0.push(part);
+        }
+    }
+}
+
+/// A commit or an abort.
+pub(super) struct Ended {
+    pub(super) xid: Xid,
+    pub(super) subxids: Box<[Xid]>,
+    /// The end of its commit record, if that is at or after the target.
+    pub(super) delivered_until: Option<Lsn>,
+    /// Whether the worker has counted it as a transaction with changes.
+    pub(super) is_counted: bool,
+}
+
+pub(super) enum Boundary {
+    Landmark(Landmark),
+    /// A commit that may have changed the catalog.
+    Commit(Ended),
+    OriginDropped {
+        origin: u16,
+        lsn: Lsn,
+    },
+}
+
+/// Records that all see the same catalog, unless their own transaction changes it.
+#[derive(Default)]
+pub(super) struct Span {
+    pub(super) ended: Vec<Ended>,
+    /// The changes of the delivered transactions, as far as they lie in this span.
+    pub(super) folded: FxHashMap<Subject, Totals>,
+    /// How many of those there are, by database.
+    pub(super) transactions: SmallVec<[(Oid, u64); 2]>,
+    /// By origin and database, the end of the last delivered commit that was replicated from there.
+    pub(super) replicated: BTreeMap<(u16, Oid), Lsn>,
+    pub(super) open: Tracker<OpenChanges>,
+    /// What its records show `wal_level` to be at most.
+    pub(super) level: Option<WalLevel>,
+    pub(super) has_changes: bool,
+    pub(super) last_time: Option<Timestamp>,
+    pub(super) boundary: Option<Boundary>,
+}
+
+/// One record's rows.
+#[derive(Clone, Copy)]
+pub(super) struct RecordChange {
+    pub(super) lsn: Lsn,
+    pub(super) xid: Xid,
+    pub(super) subject: Subject,
+    /// `None` for a message.
+    pub(super) verb: Option<Verb>,
+    pub(super) rows: u16,
+}
+
+impl RecordChange {
+    #[inline]
+    fn totals(&self, delivered_until: Lsn) -> Totals {
+        let rows = |verb| if self.verb == Some(verb) { self.rows.into() } else { 0 };
+        let counts = Counts {
+            inserts: rows(Verb::Insert),
+            updates: rows(Verb::Update),
+            deletes: rows(Verb::Delete),
+            truncates: rows(Verb::Truncate),
+        };
+        Totals {
+            first: self.lsn,
+            last: self.lsn,
+            delivered: Delivered::Until(delivered_until),
+            counts,
+        }
+    }
+}
+
+/// The changes and endings that have not been added to a span yet.
+#[derive(Default)]
+pub(super) struct Log {
+    pub(super) changes: Vec<RecordChange>,
+    pub(super) endings: Vec<Ended>,
+    ending_of: FxHashMap<Xid, usize>,
+}
+
+impl Log {
+    /// Short enough to stay in the CPU's cache.
+    pub(super) const CAPACITY: usize = 2048;
+
+    pub(super) fn empty_into(&mut self, span: &mut Span) {
+        self.ending_of.clear();
+        for (index, ended) in self.endings.iter_mut().enumerate() {
+            if !self.changes.is_empty() {
+                self.ending_of.insert(ended.xid, index);
+                self.ending_of.extend(ended.subxids.iter().map(|&subxid| (subxid, index)));
+            }
+            if !span.open.is_empty() {
+                span.finish_tracked(ended);
+            }
+        }
+        // Few tables are hot at a time, so their totals are kept apart from the map, by file number.
+        let mut hot: [Option<(Subject, Totals)>; 32] = [None; _];
+        for run in self.changes.chunk_by(|a, b| a.xid == b.xid) {
+            let Some(&index) = self.ending_of.get(&run[0].xid) else {
+                let open = span.open.work(run[0].xid, run[0].lsn);
+                run.iter().for_each(|change| open.add(change));
+                continue;
+            };
+            let ended = &mut self.endings[index];
+            let Some(until) = ended.delivered_until else { continue };
+            span.count_once(ended, run[0].subject.database());
+            for change in run {
+                let totals = change.totals(until);
+                match &mut hot[change.subject.number().0 as usize % 32] {
+                    Some((subject, total)) if *subject == change.subject => total.add(totals),
+                    other => other
+                        .replace((change.subject, totals))
+                        .into_iter()
+                        .for_each(|cold| span.fold(cold)),
+                }
+            }
+        }
+        hot.into_iter().flatten().for_each(|total| span.fold(total));
+        self.changes.clear();
+        span.ended.append(&mut self.endings);
+    }
+}
+
+impl Span {
+    fn finish_tracked(&mut self, ended: &mut Ended) {
+        let earlier = self.open.finish(ended.xid, ended.subxids.iter().copied());
+        if let Some((earlier, until)) = earlier.zip(ended.delivered_until) {
+            for part in &earlier.work.0 {
+                self.fold((part.subject, part.totals(Delivered::Until(until))));
+                self.count_once(ended, part.subject.database());
+            }
+        }
+    }
+
+    fn fold(&mut self, (subject, totals): (Subject, Totals)) {
+        self.folded.entry(subject).and_modify(|total| total.add(totals)).or_insert(totals);
+    }
+
+    #[inline]
+    fn count_once(&mut self, ended: &mut Ended, database: Oid) {
+        if !std::mem::replace(&mut ended.is_counted, true) {
+            match self.transactions.iter_mut().find(|(known, _)| *known == database) {
+                Some((_, count)) => *count += 1,
+                None => self.transactions.push((database, 1)),
+            }
+        }
+    }
+}
