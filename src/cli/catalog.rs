@@ -1,6 +1,7 @@
 //! `walscan catalog`: two ways to make a catalog file, for when the data directory is out of reach.
 
 use std::io::Write;
+use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 
@@ -9,7 +10,7 @@ use super::atomic_file::OutputKind;
 use super::console::Console;
 use super::status::{Error, Status};
 use crate::catalog::{self, Base, DatabaseName, History, Reach, Snapshot, Sources};
-use crate::cluster::DataDirectory;
+use crate::cluster::{self, DataDirectory};
 use crate::pg::Lsn;
 use crate::source::Wal;
 
@@ -71,10 +72,11 @@ impl Export {
         // The default of a column that was added later is a value in the table's rows.
         let output = self.destination.open(console, OutputKind::RowData)?;
         // The directory comes first, so that the WAL listed reaches its checkpoint.
-        let path = self.source.archive(console)?.data_directory().map(ToOwned::to_owned);
-        let directory = DataDirectory::open(&path.ok_or(
-            "no PATH is a data directory; give one, or make the file with `walscan catalog sql`",
-        )?)?;
+        let first_listing = self.source.archive(console)?;
+        let directory = match first_listing.data_directory() {
+            Some(path) => DataDirectory::open(path)?,
+            None => backup_among(&self.source.paths)?,
+        };
         let (_, wal) = self.source.open(console)?;
         let history = History::build(&Sources {
             wal: &wal,
@@ -92,6 +94,17 @@ impl Export {
             catalog::file::lines(&snapshot).try_for_each(|line| out.json_line(&line))
         })
     }
+}
+
+/// The first of `paths` that is a base backup in tars.
+fn backup_among(paths: &[PathBuf]) -> Result<DataDirectory, Error> {
+    for path in paths {
+        match DataDirectory::open(path) {
+            Err(cluster::Error::NotADataDirectory(_)) => {}
+            opened => return Ok(opened?),
+        }
+    }
+    Err("no PATH is a data directory; give one, or make the file with `walscan catalog sql`".into())
 }
 
 /// A file is taken to hold every row, so one that might not is never written.

@@ -3,18 +3,38 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::pg::{BlockNumber, Malformed};
+use crate::pg::{BlockNumber, Malformed, Oid};
+use crate::source::{self, ReadError};
 
 /// Why a data directory could not be read.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error(
         "{} is not a data directory: it has no global/pg_control; \
-         give the folder that `SHOW data_directory` names, or an unpacked base backup",
+         give the folder that `SHOW data_directory` names, or a base backup or its base.tar",
         .0.display()
     )]
     NotADataDirectory(PathBuf),
-    #[error("cannot read {}: {cause}{}", .path.display(), permission_hint(.cause))]
+    #[error(transparent)]
+    Source(#[from] source::Error),
+    #[error(
+        "{} and {} may be from different backups; move one of them away",
+        .0[0].display(), .0[1].display()
+    )]
+    TwoTars([PathBuf; 2]),
+    #[error(
+        "{} lacks tablespace {tablespace}; put the backup's {tablespace}.tar beside its base.tar, \
+         or in a folder let pg_tblspc/{tablespace} lead to the tablespace's files",
+        .path.display()
+    )]
+    MissingTablespace { path: PathBuf, tablespace: Oid },
+    #[error(
+        "{} is an incremental backup, which holds only changed pages; give the full backup that it \
+         builds on, or what pg_combinebackup makes of both",
+        .0.display()
+    )]
+    IncrementalBackup(PathBuf),
+    #[error("cannot read {}: {cause}{}", .path.display(), hint(.cause))]
     Read { path: PathBuf, cause: io::Error },
     #[error("{} is damaged: {cause}", .path.display())]
     Damaged { path: PathBuf, cause: Malformed },
@@ -42,14 +62,21 @@ impl Error {
         move |cause| Self::Read { path: path.to_owned(), cause }
     }
 
+    pub(super) fn in_tar(path: &Path) -> impl FnOnce(ReadError) -> Self {
+        move |cause| Self::reading(path)(cause.into())
+    }
+
     pub(super) fn damaged(path: &Path) -> impl FnOnce(Malformed) -> Self {
         move |cause| Self::Damaged { path: path.to_owned(), cause }
     }
 }
 
-fn permission_hint(cause: &io::Error) -> &'static str {
-    match cause.kind() {
-        io::ErrorKind::PermissionDenied => "; run walscan as the user who owns the data directory",
-        _ => "",
+fn hint(cause: &io::Error) -> String {
+    match cause.get_ref().and_then(|inner| inner.downcast_ref::<ReadError>()) {
+        Some(in_tar) => format!("; {}", in_tar.remedy()),
+        None if cause.kind() == io::ErrorKind::PermissionDenied => {
+            "; run walscan as the user who owns the data directory".to_owned()
+        }
+        None => String::new(),
     }
 }

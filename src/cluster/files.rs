@@ -35,33 +35,19 @@ pub(super) fn read(path: &Path) -> Result<Option<Vec<u8>>, Error> {
     let Some(file) = open(path)? else { return Ok(None) };
     let mut bytes = Vec::new();
     file.take(MAX_SMALL_FILE_LEN + 1).read_to_end(&mut bytes).map_err(Error::reading(path))?;
-    if bytes.len() as u64 > MAX_SMALL_FILE_LEN {
+    check_is_small(path, bytes.len() as u64)?;
+    Ok(Some(bytes))
+}
+
+pub(super) fn check_is_small(path: &Path, len: u64) -> Result<(), Error> {
+    if len > MAX_SMALL_FILE_LEN {
         return Err(Error::damaged(path)(Malformed("it is larger than 16 MiB")));
     }
-    Ok(Some(bytes))
+    Ok(())
 }
 
 pub(super) fn read_text(path: &Path) -> Result<Option<String>, Error> {
     Ok(read(path)?.map(|bytes| String::from_utf8_lossy(&bytes).into_owned()))
-}
-
-/// Parses a checksummed file that a running server overwrites in place. A read can see half of
-/// such a write, so a failure counts only once the same bytes have been read twice.
-pub(super) fn parse_settled<T>(
-    path: &Path,
-    parse: impl Fn(&[u8]) -> Result<T, Error>,
-) -> Result<Option<T>, Error> {
-    const MAX_READS: usize = 10;
-    let mut rejected = Vec::new();
-    while let Some(bytes) = read(path)? {
-        match parse(&bytes) {
-            Err(_) if rejected.last() != Some(&bytes) && rejected.len() < MAX_READS => {
-                rejected.push(bytes);
-            }
-            result => return result.map(Some),
-        }
-    }
-    Ok(None)
 }
 
 /// A folder's entries in name order; none if it is absent.

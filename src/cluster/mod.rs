@@ -1,8 +1,8 @@
 //! The files of a data directory: control file, relation maps, pages, commit log, slots, settings.
 //!
-//! A directory may belong to a stopped server, a running one, a standby or a base backup, and may
-//! hold only some of its files. Unless it is cleanly stopped its files lag the WAL, which must be
-//! applied over them from [`DataDirectory::replay_start`].
+//! A directory may belong to a stopped server, a running one, a standby or a base backup, which may
+//! lie in tars, and may hold only some of its files. Unless it is cleanly stopped its files lag the
+//! WAL, which must be applied over them from [`DataDirectory::replay_start`].
 
 mod btree;
 mod control;
@@ -18,8 +18,10 @@ mod relmap;
 mod settings;
 mod slot;
 mod slru;
+mod tar_backup;
 #[cfg(test)]
 mod tests;
+mod tree;
 mod unnamed_file;
 mod write;
 
@@ -28,6 +30,8 @@ pub(crate) use directory::{DataDirectory, DatabaseFolder};
 pub(crate) use error::Error;
 pub(crate) use obstacle::Obstacle;
 pub(crate) use protection::{Protection, SlotProtection};
+#[expect(unused_imports, reason = "page redo of users' tables is to name them")]
+pub(crate) use relation::{Integrity, RelationFile};
 pub(crate) use relmap::RelationMap;
 pub(crate) use settings::{DEFAULT_PORT, Settings};
 pub(crate) use slot::{InvalidationCause, Slot, SlotName};

@@ -1,21 +1,82 @@
-//! Streaming the pages of a relation's main fork.
+//! The pages of a relation's main fork, which lies in files of 1 GB: `16384`, `16384.1` and so on.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::io;
+use std::path::{Path, PathBuf};
 
+use super::control::DbState;
 use super::directory::{DataDirectory, DatabaseFolder};
 use super::error::Error;
-use super::files;
 use crate::pg::page::Page;
-use crate::pg::{BlockNumber, FileNode, Malformed, PAGE_SIZE, page_checksum};
+use crate::pg::{BlockNumber, FileNode, Lsn, Malformed, PAGE_SIZE, page_checksum};
+use crate::source::FileExtent;
 
-const PAGES_PER_READ: u32 = 32;
-
-/// How often a run of pages is read before giving up on seeing the same bytes twice.
+/// How often a page is read before giving up on seeing the same bytes twice.
 const MAX_READS: usize = 100;
 
+/// Whether a page is one that the server wrote.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Integrity {
+    Whole,
+    /// It may be half of one write and half of another. If so, it was changed after
+    /// [`DataDirectory::replay_start`], and the WAL has its image unless `full_page_writes` was off.
+    MayBeTorn,
+}
+
+/// What could have been writing to the files.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Writer {
+    /// The server was stopped cleanly.
+    None,
+    /// A backup copied them while they were being written, and they no longer change.
+    DuringTheCopy,
+    /// A server is running on them, and has no torn pages left to repair.
+    Running,
+    /// The server crashed, or is recovering, or runs where it cannot be seen.
+    Unknown,
+}
+
+/// A relation's main fork, which any number of threads can read.
+pub(crate) struct RelationFile {
+    pieces: Vec<(PathBuf, FileExtent)>,
+    blocks_per_file: u32,
+    blocks: u32,
+    writer: Writer,
+    has_checksums: bool,
+    replay_start: Lsn,
+}
+
 impl DataDirectory {
+    /// `None` if there is no such file.
+    pub(crate) fn open_relation(&self, node: FileNode) -> Result<Option<RelationFile>, Error> {
+        self.check_holds_all_of(node.tablespace)?;
+        let FileNode { tablespace, database, number } = node;
+        let folder = self.folder_path(DatabaseFolder { database, tablespace });
+        let blocks_per_file = self.control().blocks_per_file;
+        let paths = (0..=u32::MAX / blocks_per_file).map(|piece| match piece {
+            0 => folder.join(number.to_string()),
+            _ => folder.join(format!("{number}.{piece}")),
+        });
+        // Only a full piece has a successor; truncation leaves empty ones behind.
+        let full_len = u64::from(blocks_per_file) * PAGE_SIZE as u64;
+        let pieces = self.tree().open_series(paths, full_len)?;
+
+        let writer = self.writer();
+        let len: u64 = pieces.iter().map(|(_, piece)| piece.len().min(full_len)).sum();
+        let blocks = match writer {
+            Writer::None => len.div_ceil(PAGE_SIZE as u64),
+            // The last page may be in the middle of being added; the WAL has its contents.
+            _ => len / PAGE_SIZE as u64,
+        };
+        Ok((!pieces.is_empty()).then(|| RelationFile {
+            pieces,
+            blocks_per_file,
+            blocks: blocks.try_into().unwrap_or(u32::MAX),
+            writer,
+            has_checksums: self.control().has_checksums,
+            replay_start: self.replay_start(),
+        }))
+    }
+
     /// Gives each page to `visit` in order, and says whether the file exists.
     ///
     /// What `visit` rejects is reported with the file and the block.
@@ -24,73 +85,96 @@ impl DataDirectory {
         node: FileNode,
         mut visit: impl FnMut(BlockNumber, &[u8]) -> Result<(), Malformed>,
     ) -> Result<bool, Error> {
-        let blocks_per_file = self.control().blocks_per_file;
-        for (piece, first_block) in (0..u32::MAX).step_by(blocks_per_file as usize).enumerate() {
-            let path = self.piece_path(node, piece);
-            let Some(file) = files::open(&path)? else { return Ok(piece > 0) };
-            let mut blocks = first_block..first_block.saturating_add(blocks_per_file);
-            let mut pages = Vec::new();
-            while !blocks.is_empty() {
-                let offset = u64::from(blocks.start - first_block) * PAGE_SIZE as u64;
-                self.read_run(&file, offset, &mut pages).map_err(Error::reading(&path))?;
-                for (page, block) in pages.chunks(PAGE_SIZE).zip(blocks.by_ref().map(BlockNumber)) {
-                    let damaged = |cause| Error::DamagedPage { path: path.clone(), block, cause };
-                    self.check_page(block, page).map_err(damaged)?;
-                    visit(block, page).map_err(damaged)?;
-                }
-                // Only a full piece has a successor; truncation leaves empty ones behind.
-                if pages.is_empty() {
-                    return Ok(true);
-                }
+        let Some(file) = self.open_relation(node)? else { return Ok(false) };
+        let mut page = [0; PAGE_SIZE];
+        for block in (0..file.blocks()).map(BlockNumber) {
+            if file.read_block(block, &mut page)?.is_none() {
+                break;
             }
+            visit(block, &page).map_err(damaged(&file.piece(block).0, block))?;
         }
         Ok(true)
     }
 
-    fn piece_path(&self, node: FileNode, piece: usize) -> PathBuf {
-        let FileNode { tablespace, database, number } = node;
-        self.folder_path(DatabaseFolder { database, tablespace }).join(match piece {
-            0 => number.to_string(),
-            _ => format!("{number}.{piece}"),
-        })
-    }
-
-    /// A read that overlaps a server's write can see half of it, so on a directory that may be
-    /// in use the same bytes must come back twice.
-    fn read_run(&self, file: &File, offset: u64, pages: &mut Vec<u8>) -> io::Result<()> {
-        read_at(file, offset, pages)?;
-        if self.is_cleanly_stopped() {
-            return Ok(());
+    fn writer(&self) -> Writer {
+        match (self.is_running(), self.is_base_backup()) {
+            _ if self.is_cleanly_stopped() => Writer::None,
+            (true, _) if self.control().state != DbState::InCrashRecovery => Writer::Running,
+            (false, true) => Writer::DuringTheCopy,
+            _ => Writer::Unknown,
         }
-        let mut again = Vec::new();
-        for _ in 0..MAX_READS {
-            read_at(file, offset, &mut again)?;
-            if again == *pages {
-                // The last page may be in the middle of being added; the WAL has its contents.
-                pages.truncate(pages.len() - pages.len() % PAGE_SIZE);
-                return Ok(());
-            }
-            std::mem::swap(pages, &mut again);
-        }
-        Err(io::Error::other("it changes faster than it can be read"))
-    }
-
-    fn check_page(&self, block: BlockNumber, bytes: &[u8]) -> Result<(), Malformed> {
-        let page = Page::parse(bytes)?;
-        // A backup or a crash may tear a page written since the checkpoint. The WAL has its image.
-        let may_be_torn = !self.is_cleanly_stopped() && page.lsn() >= self.replay_start();
-        let is_checked = self.control().has_checksums && !page.is_new() && !may_be_torn;
-        if is_checked && !page_checksum::matches(bytes, block) {
-            return Err(Malformed("its checksum does not match"));
-        }
-        Ok(())
     }
 }
 
-fn read_at(mut file: &File, offset: u64, pages: &mut Vec<u8>) -> io::Result<()> {
-    let len = PAGES_PER_READ as usize * PAGE_SIZE;
-    pages.clear();
-    pages.reserve(len);
-    file.seek(SeekFrom::Start(offset))?;
-    file.take(len as u64).read_to_end(pages).map(drop)
+impl RelationFile {
+    /// Its length when it was opened.
+    pub(crate) fn blocks(&self) -> u32 {
+        self.blocks
+    }
+
+    /// `None` if the block is past the end, or a server has cut it off since.
+    pub(crate) fn read_block(
+        &self,
+        block: BlockNumber,
+        page: &mut [u8; PAGE_SIZE],
+    ) -> Result<Option<Integrity>, Error> {
+        if block.0 >= self.blocks {
+            return Ok(None);
+        }
+        let (path, piece) = self.piece(block);
+        let offset = u64::from(block.0 % self.blocks_per_file) * PAGE_SIZE as u64;
+        let is_there = match self.writer {
+            Writer::None | Writer::DuringTheCopy => match piece.fill_at(page, offset) {
+                Ok(false) => return Err(damaged(path, block)(Malformed("the file ends in it"))),
+                read => read,
+            },
+            Writer::Running | Writer::Unknown => read_settled(piece, offset, page),
+        };
+        if !is_there.map_err(Error::reading(path))? {
+            return Ok(None);
+        }
+        self.check(block, page).map(Some).map_err(damaged(path, block))
+    }
+
+    fn piece(&self, block: BlockNumber) -> &(PathBuf, FileExtent) {
+        &self.pieces[(block.0 / self.blocks_per_file) as usize]
+    }
+
+    fn check(&self, block: BlockNumber, bytes: &[u8; PAGE_SIZE]) -> Result<Integrity, Malformed> {
+        let can_be_torn = matches!(self.writer, Writer::DuringTheCopy | Writer::Unknown);
+        let page = match Page::parse(bytes) {
+            // A page's first write can be torn too, which leaves zeros where its header belongs.
+            Err(_) if can_be_torn && bytes.starts_with(&[0; 512]) => {
+                return Ok(Integrity::MayBeTorn);
+            }
+            parsed => parsed?,
+        };
+        if !self.has_checksums {
+            Ok(if can_be_torn { Integrity::MayBeTorn } else { Integrity::Whole })
+        } else if page.is_new() || page_checksum::matches(bytes, block) {
+            Ok(Integrity::Whole)
+        } else if self.writer != Writer::None && page.lsn() >= self.replay_start {
+            Ok(Integrity::MayBeTorn)
+        } else {
+            Err(Malformed("its checksum does not match"))
+        }
+    }
+}
+
+/// A read that overlaps a server's write can see half of it, so the same bytes must come back twice.
+fn read_settled(piece: &FileExtent, offset: u64, page: &mut [u8; PAGE_SIZE]) -> io::Result<bool> {
+    let mut again = [0; PAGE_SIZE];
+    for _ in 0..MAX_READS {
+        if !piece.fill_at(page, offset)? || !piece.fill_at(&mut again, offset)? {
+            return Ok(false);
+        }
+        if again == *page {
+            return Ok(true);
+        }
+    }
+    Err(io::Error::other("it changes faster than it can be read"))
+}
+
+fn damaged(path: &Path, block: BlockNumber) -> impl FnOnce(Malformed) -> Error {
+    move |cause| Error::DamagedPage { path: path.to_owned(), block, cause }
 }

@@ -10,7 +10,6 @@ use std::path::PathBuf;
 
 use super::directory::{DataDirectory, DatabaseFolder};
 use super::error::Error;
-use super::files;
 use crate::pg::{Fields, Layout, Malformed, Oid, crc32c};
 
 const MAGIC: u32 = 0x0059_2717;
@@ -40,7 +39,7 @@ impl RelationMap {
 impl DataDirectory {
     pub(crate) fn relation_map(&self, folder: DatabaseFolder) -> Result<RelationMap, Error> {
         let path = self.relation_map_path(folder);
-        let map = files::parse_settled(&path, |bytes| {
+        let map = self.tree().parse_settled(&path, |bytes| {
             RelationMap::parse(bytes, self.control().layout).map_err(Error::damaged(&path))
         })?;
         map.ok_or_else(|| Error::reading(&path)(io::ErrorKind::NotFound.into()))

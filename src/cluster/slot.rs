@@ -18,7 +18,6 @@ use serde::{Serialize, Serializer};
 
 use super::directory::DataDirectory;
 use super::error::Error;
-use super::files;
 use crate::pg::{Fields, Layout, Lsn, Malformed, Oid, SlotInvalidations, Xid, crc32c};
 
 const MAGIC: u32 = 0x0105_1CA1;
@@ -208,9 +207,9 @@ impl DataDirectory {
     /// Every slot, where one that cannot be read does not hide the others.
     pub(crate) fn each_slot(&self) -> Result<Vec<Result<Slot, Error>>, Error> {
         let is_slot = |folder: &&PathBuf| {
-            folder.is_dir() && !folder.to_string_lossy().ends_with(UNFINISHED_SUFFIX)
+            self.tree().is_folder(folder) && !folder.to_string_lossy().ends_with(UNFINISHED_SUFFIX)
         };
-        let folders = files::list(&self.slots_path())?;
+        let folders = self.tree().list(&self.slots_path())?;
         let slots = folders.iter().filter(is_slot).map(|folder| self.read_slot(folder));
         Ok(slots.filter_map(Result::transpose).collect())
     }
@@ -218,9 +217,9 @@ impl DataDirectory {
     /// `None` if a running server has just dropped it.
     fn read_slot(&self, folder: &Path) -> Result<Option<Slot>, Error> {
         let path = folder.join(STATE_FILE);
-        let slot = match files::read(&path)? {
+        let slot = match self.tree().read(&path)? {
             Some(bytes) => Slot::parse(&bytes, self.control().layout),
-            None if files::exists(folder)? => Err(Malformed("it is missing")),
+            None if self.tree().exists(folder)? => Err(Malformed("it is missing")),
             None => return Ok(None),
         };
         slot.map(Some).map_err(Error::damaged(&path))

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use super::directory::DataDirectory;
 use super::error::Error;
-use super::files;
+use super::tree::FileTree;
 use crate::pg::{PAGE_SIZE, Xid};
 
 const FILE_LEN: u64 = 32 * PAGE_SIZE as u64;
@@ -63,14 +63,14 @@ impl CommitLog<'_> {
 
 impl DataDirectory {
     pub(crate) fn commit_log(&self) -> CommitLog<'_> {
-        CommitLog { directory: self, log: Slru::new(self.path().join("pg_xact")) }
+        CommitLog { directory: self, log: Slru::new(self, "pg_xact") }
     }
 
     /// The member of a multixact that updated or deleted the row, if not all were lockers.
     pub(crate) fn multixact_updater(&self, multi: u32) -> Result<Option<Xid>, Error> {
         let entry = || format!("multixact {multi}");
-        let mut offsets = Slru::new(self.path().join("pg_multixact/offsets"));
-        let mut members = Slru::new(self.path().join("pg_multixact/members"));
+        let mut offsets = Slru::new(self, "pg_multixact/offsets");
+        let mut members = Slru::new(self, "pg_multixact/members");
         let first = self.first_member(&mut offsets, multi)?;
         let end = self.first_member(&mut offsets, multi.wrapping_add(1).max(1))?;
         let (first, end) = (first.zip(end))
@@ -99,20 +99,23 @@ impl DataDirectory {
 
 /// One such array, with the file last used kept in memory.
 struct Slru {
+    tree: FileTree,
     folder: PathBuf,
     loaded: Option<u64>,
     bytes: Vec<u8>,
 }
 
 impl Slru {
-    fn new(folder: PathBuf) -> Self {
-        Self { folder, loaded: None, bytes: Vec::new() }
+    fn new(directory: &DataDirectory, folder: &str) -> Self {
+        let (tree, folder) = (directory.tree().clone(), directory.path().join(folder));
+        Self { tree, folder, loaded: None, bytes: Vec::new() }
     }
 
     fn get<const N: usize>(&mut self, position: u64) -> Result<Option<[u8; N]>, Error> {
         let file = position / FILE_LEN;
         if self.loaded != Some(file) {
-            self.bytes = files::read(&self.folder.join(format!("{file:04X}")))?.unwrap_or_default();
+            let path = self.folder.join(format!("{file:04X}"));
+            self.bytes = self.tree.read(&path)?.unwrap_or_default();
             self.loaded = Some(file);
         }
         let rest = self.bytes.get((position % FILE_LEN) as usize..);

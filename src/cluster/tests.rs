@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::pg::page::{Item, Page};
-use crate::pg::{FileNode, Lsn, Oid, PAGE_SIZE, WalLevel, Xid};
+use crate::pg::{BlockNumber, FileNode, Lsn, Oid, PAGE_SIZE, WalLevel, Xid};
 use crate::testing::{Fixture, for_each_major};
 
 fn open(fixture: &Fixture) -> DataDirectory {
@@ -172,6 +172,88 @@ fn a_relation_is_followed_over_its_pieces() {
         });
         assert!(read.unwrap() && joined == whole);
     });
+}
+
+#[test]
+fn a_page_may_be_torn_only_in_a_copy_and_only_if_it_changed_during_it() {
+    with_each_directory(|fixture, stopped| {
+        let (table, block) = (file_node(&fixture.facts["table"]), BlockNumber(3));
+        let read = |block| {
+            let file = open(fixture).open_relation(table).unwrap().unwrap();
+            file.read_block(block, &mut [0; PAGE_SIZE])
+        };
+        let label_from = |lsn: Lsn| {
+            fixture.put("data/backup_label", format!("START WAL LOCATION: {lsn} (file x)\n"));
+        };
+        let blocks = stopped.open_relation(table).unwrap().unwrap().blocks();
+        assert_eq!(read(BlockNumber(blocks - 1)).unwrap(), Some(Integrity::Whole));
+        assert_eq!(read(BlockNumber(blocks)).unwrap(), None);
+        label_from(Lsn(1));
+        assert_eq!(read(block).unwrap(), Some(Integrity::Whole));
+
+        flip_byte(fixture, &file_path(stopped, table), 4 * PAGE_SIZE - 1);
+        assert_eq!(read(block).unwrap(), Some(Integrity::MayBeTorn));
+        label_from(stopped.replay_start());
+        assert!(matches!(read(block), Err(Error::DamagedPage { .. })));
+
+        fixture.put("data/backup_label", "START WAL LOCATION: 0/1 \nINCREMENTAL FROM LSN: 0/1\n");
+        assert!(matches!(open(fixture).open_relation(table), Err(Error::IncrementalBackup(_))));
+    });
+}
+
+/// Packs the fixture as `pg_basebackup` would, and returns the tablespace's tar.
+fn pack_as_a_backup(fixture: &Fixture, suffix: &str) -> PathBuf {
+    let write = |stem: &str, folder: PathBuf| {
+        let mut tar = tar::Builder::new(Vec::new());
+        tar.append_dir_all(".", folder).unwrap();
+        let (plain, name) = (tar.into_inner().unwrap(), format!("backup/{stem}.{suffix}"));
+        let packed = zstd::encode_all(&*plain, 1).unwrap();
+        fixture.put(&name, if suffix == "tar" { plain } else { packed });
+        fixture.path(&name)
+    };
+    let link = fs::read_dir(fixture.path("data/pg_tblspc")).unwrap().next().unwrap().unwrap();
+    let oid = link.file_name().into_string().unwrap();
+    fs::rename(link.path(), fixture.path("tablespace")).unwrap();
+    fixture.put("data/tablespace_map", format!("{oid} /somewhere\n"));
+    write("base", fixture.path("data"));
+    write(&oid, fixture.path("tablespace"))
+}
+
+#[test]
+fn tars_read_as_the_folder_does() {
+    let facts = |fixture: &Fixture, directory: &DataDirectory| {
+        let mut pages = Vec::new();
+        for relation in ["table", "index"] {
+            let is_found = directory.read_pages(file_node(&fixture.facts[relation]), |_, page| {
+                pages.extend_from_slice(page);
+                Ok(())
+            });
+            assert!(is_found.unwrap());
+        }
+        let status = directory.commit_log().status(directory.control().oldest_xid).unwrap();
+        let (databases, names) = (directory.databases(), directory.database_names());
+        (databases.unwrap(), names.unwrap(), directory.slots().unwrap(), status, pages)
+    };
+    for suffix in ["tar", "tar.zst"] {
+        with_each_directory(|fixture, folder| {
+            let expected = facts(fixture, folder);
+            let tablespace = pack_as_a_backup(fixture, suffix);
+            let open = |path: &str| DataDirectory::open(&fixture.path(path));
+            for path in ["backup", &format!("backup/base.{suffix}")] {
+                let backup = open(path).unwrap();
+                assert!(facts(fixture, &backup) == expected, "{path}");
+                assert!(matches!(backup.check_writable(), Err(WriteError::InTars(_))));
+            }
+
+            fs::remove_file(tablespace).unwrap();
+            let relations = ["table", "index"].map(|name| file_node(&fixture.facts[name]));
+            let moved = relations.into_iter().find(|it| it.tablespace != Oid::DEFAULT_TABLESPACE);
+            let lost = open("backup").unwrap().open_relation(moved.unwrap());
+            assert!(matches!(lost, Err(Error::MissingTablespace { .. })));
+            fixture.put("backup/base.tar.gz", "");
+            assert!(matches!(open("backup"), Err(Error::TwoTars(_))));
+        });
+    }
 }
 
 #[test]

@@ -2,8 +2,10 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::Arc;
 
 use rustix::fs::{Mode, OFlags};
 
@@ -11,14 +13,44 @@ use super::codec::{self, ByteStream, Codec, SIGNATURE_LEN};
 use super::error::ReadError;
 use super::name::Suffixes;
 
-/// A stretch of a regular file, read by position.
-pub(super) struct FileExtent {
-    pub(super) file: File,
-    pub(super) offset: u64,
-    pub(super) len: u64,
+/// Bytes that can be read at any position, by any thread.
+pub(super) trait Medium: Send + Sync {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize>;
+
+    /// The file that it is, for mapping.
+    fn as_file(&self) -> Option<&File> {
+        None
+    }
+}
+
+impl Medium for File {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        FileExt::read_at(self, buffer, offset)
+    }
+
+    fn as_file(&self) -> Option<&File> {
+        Some(self)
+    }
+}
+
+/// A stretch of a file, wherever that is kept.
+pub(crate) struct FileExtent {
+    medium: Arc<dyn Medium>,
+    offset: u64,
+    len: u64,
 }
 
 impl FileExtent {
+    pub(super) fn new(medium: Arc<dyn Medium>, len: u64) -> Self {
+        Self { medium, offset: 0, len }
+    }
+
+    /// All that `file` holds now.
+    pub(crate) fn of_file(file: File) -> io::Result<Self> {
+        let len = file.metadata()?.len();
+        Ok(Self::new(Arc::new(file), len))
+    }
+
     pub(super) fn open(path: &Path) -> Result<Self, ReadError> {
         // Without NONBLOCK, opening a named pipe would wait for a writer.
         let flags = OFlags::RDONLY | OFlags::CLOEXEC | OFlags::NONBLOCK;
@@ -31,7 +63,38 @@ impl FileExtent {
         if !metadata.is_file() {
             return Err(ReadError::NotAFile);
         }
-        Ok(Self { file, offset: 0, len: metadata.len() })
+        Ok(Self::new(Arc::new(file), metadata.len()))
+    }
+
+    pub(crate) fn len(&self) -> u64 {
+        self.len
+    }
+
+    /// As much of `range` as it has.
+    pub(super) fn part(&self, range: Range<u64>) -> Self {
+        let [start, end] = [range.start, range.end].map(|offset| offset.min(self.len));
+        Self { medium: Arc::clone(&self.medium), offset: self.offset + start, len: end - start }
+    }
+
+    /// The file on disk that holds it, and where in that it starts.
+    pub(super) fn on_disk(&self) -> Option<(&File, u64)> {
+        Some((self.medium.as_file()?, self.offset))
+    }
+
+    /// Returns false if the bytes end before `buffer` is full.
+    pub(crate) fn fill_at(&self, mut buffer: &mut [u8], mut offset: u64) -> io::Result<bool> {
+        if offset + buffer.len() as u64 > self.len {
+            return Ok(false);
+        }
+        while !buffer.is_empty() {
+            match self.medium.read_at(buffer, self.offset + offset) {
+                Ok(0) => return Ok(false),
+                Ok(len) => (buffer, offset) = (&mut buffer[len..], offset + len as u64),
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(true)
     }
 
     /// Returns how many bytes there were to skip.
@@ -46,7 +109,10 @@ impl FileExtent {
 impl Read for FileExtent {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let wanted = self.len.min(buffer.len() as u64) as usize;
-        let len = self.file.read_at(&mut buffer[..wanted], self.offset)?;
+        if wanted == 0 {
+            return Ok(0);
+        }
+        let len = self.medium.read_at(&mut buffer[..wanted], self.offset)?;
         self.skip(len as u64);
         Ok(len)
     }

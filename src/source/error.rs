@@ -103,6 +103,8 @@ pub(crate) enum ReadError {
     Vanished,
     #[error("{0}")]
     Io(io::Error),
+    #[error("cannot use a temporary file in {folder}: {cause}")]
+    Temporary { folder: String, cause: io::Error },
     #[error("it is not a regular file")]
     NotAFile,
     #[error("it is encrypted ({0})")]
@@ -147,10 +149,19 @@ pub(crate) enum ReadErrorKind {
 }
 
 impl ReadError {
+    pub(super) fn temporary(cause: io::Error) -> Self {
+        Self::Temporary { folder: shown(&std::env::temp_dir()), cause }
+    }
+
+    pub(super) fn is_damage(&self) -> bool {
+        self.kind() == ReadErrorKind::Damaged
+    }
+
     pub(crate) fn kind(&self) -> ReadErrorKind {
         match self {
             Self::Vanished => ReadErrorKind::Vanished,
             Self::Io(_)
+            | Self::Temporary { .. }
             | Self::NotAFile
             | Self::Encrypted(_)
             | Self::UnsupportedCodec(_)
@@ -188,6 +199,7 @@ impl ReadError {
         match self {
             Self::Vanished => "run again, and give the archive too",
             Self::Io(cause) => io_remedy(cause),
+            Self::Temporary { .. } => "make room there, or set TMPDIR to another folder",
             Self::NotAFile => "give a file or a folder; a pipe cannot be read twice",
             Self::Encrypted(_) | Self::NotAsNamed(_) => {
                 "fetch a plain copy with the tool that archived it"

@@ -11,8 +11,11 @@ use super::contents::{FileContents, FileExtent};
 use super::error::{ReadError, shown};
 use super::header::{SegmentHeader, is_plain_segment, page_origin};
 use super::name::{SegmentName, Suffixes};
-use super::tar_stream::Member;
+use super::tar_file::TarMember;
 use crate::pg::{PAGE_SIZE, quote};
+
+/// The largest segment, and what a codec adds to one that does not compress.
+const MAX_STORED_LEN: u64 = (1 << 30) + (16 << 20);
 
 /// What a folder's layout says about the segments in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,7 +48,7 @@ pub(super) struct StoredFile {
     /// Its name in the folder, or its whole path in the tar.
     pub(super) file_name: Box<OsStr>,
     pub(super) suffixes: Suffixes,
-    pub(super) member: Option<Box<Member>>,
+    pub(super) member: Option<TarMember>,
 }
 
 impl StoredFile {
@@ -77,18 +80,18 @@ impl StoredFile {
     /// `is_plain` recognises the start of a file of this kind that is not compressed.
     pub(super) fn open(&self, is_plain: fn(&[u8]) -> bool) -> Result<FileContents, ReadError> {
         let stored = match &self.member {
+            Some(member) if member.len() > MAX_STORED_LEN => {
+                return Err(ReadError::TooLong(MAX_STORED_LEN));
+            }
             Some(member) => member.open()?,
-            None => FileContents::Plain(self.open_in_folder()?),
+            None => self.open_in_folder()?,
         };
-        stored.unpack(self.suffixes, is_plain)
+        FileContents::Plain(stored).unpack(self.suffixes, is_plain)
     }
 
     /// `None` if the contents do not start like a segment.
     pub(super) fn header(&self) -> Result<Option<SegmentHeader>, ReadError> {
-        match self.member.as_ref().and_then(|member| member.header) {
-            Some(noted) => Ok(noted),
-            None => SegmentHeader::peek(&mut self.open(is_plain_segment)?),
-        }
+        SegmentHeader::peek(&mut self.open(is_plain_segment)?)
     }
 
     /// The name that a server gave this segment, which starts with `header`.

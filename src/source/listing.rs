@@ -12,7 +12,9 @@ use super::error::{Error, ReadError, shown};
 use super::file::{Folder, Role, SegmentFile, StoreId, StoredFile};
 use super::history::history_name;
 use super::name::{self, FileName, SegmentName, Suffixes};
-use super::tar_index;
+use super::place::Place;
+use super::tar_file::{Interest, Tar};
+use super::tar_index::MemberKind;
 use crate::pg::TimelineId;
 
 /// pgBackRest's layout, the deepest known, takes four levels.
@@ -198,14 +200,23 @@ impl Listing {
             self.has_found = true;
             return Ok(true);
         }
-        let Some(index) = tar_index::read(path)? else { return Ok(false) };
-        if index.is_slow_to_read() {
+        let interest = |member: &Path| match FileName::parse(file_name(member)) {
+            Some(FileName::History(..)) => Interest::Likely,
+            Some(FileName::Segment(..)) => Interest::Possible,
+            None => Interest::None,
+        };
+        let Some(tar) = Tar::open(&Place::Disk(path.into()), interest)? else { return Ok(false) };
+        if tar.is_slow_to_read() {
             self.notes.push(format!(
-                "the segments in {} are out of order, so it is unpacked many times over; a tar \
-                 made with --sort=name, or not compressed as a whole, is read much faster",
+                "the segments in {} are out of order and do not fit in the cache, so it is unpacked \
+                 several times; a tar made with --sort=name is read faster",
                 shown(path)
             ));
         }
+        let files = tar.members().filter(|member| member.kind() == MemberKind::File);
+        let entries: Vec<_> = files
+            .filter_map(|member| Some((FileName::parse(file_name(member.path()))?, member)))
+            .collect();
         let store = self.store(path);
         let is_wal_tar = file_name(path).starts_with(b"pg_wal.");
         let folders = [Role::Archive, Role::ArchiveIfGzipped, Role::Unknown, Role::PgWal]
@@ -214,25 +225,25 @@ impl Listing {
             _ if is_wal_tar => Role::PgWal,
             parent => parent.map_or(Role::Unknown, role_by_name),
         };
-        let in_pg_wal = index.entries.iter().filter_map(|entry| match entry.name {
-            FileName::Segment(name, _) if role_of(&entry.path) == Role::PgWal => Some(name),
+        let in_pg_wal = entries.iter().filter_map(|(name, member)| match *name {
+            FileName::Segment(name, _) if role_of(member.path()) == Role::PgWal => Some(name),
             _ => None,
         });
         let (oldest, outer) = (in_pg_wal.min_by_key(|name| name.position()), self.oldest_in_pg_wal);
-        for entry in index.entries {
-            let parents = || entry.path.ancestors().skip(1).map(file_name);
+        for (name, member) in entries {
+            let parents = || member.path().ancestors().skip(1).map(file_name);
             if parents().any(name::is_working_folder) {
                 continue;
             }
             let is_below_pg_wal = parents().skip(1).any(|folder| folder == b"pg_wal");
             self.oldest_in_pg_wal = oldest.filter(|_| is_below_pg_wal).or(outer);
             let stored = StoredFile {
-                folder: Arc::clone(&folders[role_of(&entry.path) as usize]),
-                file_name: entry.path.into_os_string().into(),
-                suffixes: entry.name.suffixes(),
-                member: Some(Box::new(entry.member)),
+                folder: Arc::clone(&folders[role_of(member.path()) as usize]),
+                file_name: member.path().as_os_str().into(),
+                suffixes: name.suffixes(),
+                member: Some(member),
             };
-            self.add(entry.name, stored);
+            self.add(name, stored);
         }
         self.oldest_in_pg_wal = outer;
         Ok(true)

@@ -6,6 +6,7 @@
 
 mod archive;
 mod bad_copies;
+mod cache;
 mod codec;
 mod contents;
 mod copies;
@@ -18,19 +19,26 @@ mod listing;
 mod name;
 mod pages;
 mod pgmoneta;
+mod place;
 mod reader;
 mod segment;
+mod sparse;
+mod spool;
+mod tar_file;
 mod tar_index;
-mod tar_stream;
 mod timeline_choice;
 
 pub(crate) use archive::{Archive, SourceOptions, Timeline};
 pub(crate) use bad_copies::{BadCopies, BadCopy};
+pub(crate) use contents::FileExtent;
 pub(crate) use error::{Error, ReadError, ReadErrorKind};
 #[cfg(feature = "replay")]
 pub(crate) use history::parse as parse_history;
 pub(crate) use history::{Branch, history_name};
 pub(crate) use identity::Identity;
 pub(crate) use name::SegmentName;
+pub(crate) use place::Place;
 pub(crate) use reader::SegmentReader;
 pub(crate) use segment::{Segment, Wal};
+pub(crate) use tar_file::{Interest, Tar, TarMember};
+pub(crate) use tar_index::MemberKind;

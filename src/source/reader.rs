@@ -36,7 +36,7 @@ impl SegmentReader {
         Self(ReadMethod::Buffered { input, buffer: Vec::new(), len: 0 })
     }
 
-    /// Hands the extent back if its file system cannot map it.
+    /// Hands the extent back if it cannot be mapped.
     pub(super) fn mapped(extent: FileExtent, mut unread: Range<u64>) -> Result<Self, FileExtent> {
         match map_window(&extent, &mut unread) {
             Ok(window) => {
@@ -84,12 +84,13 @@ impl SegmentReader {
 #[expect(unsafe_code, reason = "mapping a file saves copying every byte of it")]
 fn map_window(extent: &FileExtent, unread: &mut Range<u64>) -> std::io::Result<Mmap> {
     let end = (unread.start + WINDOW_LEN).min(unread.end);
+    let (file, offset) = extent.on_disk().ok_or(std::io::ErrorKind::Unsupported)?;
     let mut options = MmapOptions::new();
-    options.offset(extent.offset + unread.start).len((end - unread.start) as usize);
+    options.offset(offset + unread.start).len((end - unread.start) as usize);
     // SAFETY: the file must not change while it is mapped. Only segments outside a pg_wal that are
     // not partial and have their full size get here, and PostgreSQL and its archivers never write
     // to those again. `--no-mmap` is for storage where that does not hold.
-    let window = unsafe { options.map(&extent.file) }?;
+    let window = unsafe { options.map(file) }?;
     unread.start = end;
     Ok(window)
 }

@@ -16,6 +16,7 @@ use super::identity::Identity;
 use super::name::SegmentName;
 use super::pages::FilePages;
 use super::reader::{PageInput, SHORTEST_MAPPED, SegmentReader};
+use super::tar_file::TarMember;
 use crate::pg::{Lsn, TimelineId};
 
 /// The WAL that leads to one timeline.
@@ -159,7 +160,7 @@ impl Segment {
     /// Whether it is cheap to open at any offset. The first call looks into the file.
     pub(crate) fn is_seekable(&self) -> bool {
         let is_plain = |file: &SegmentFile| {
-            !file.stored.member.as_ref().is_some_and(|member| member.is_in_a_stream)
+            !file.stored.member.as_ref().is_some_and(TarMember::is_in_a_stream)
                 && matches!(file.stored.open(is_plain_segment), Ok(FileContents::Plain(_)))
         };
         // Copies are compared from the start, since where one stops depends on what came before.
@@ -204,7 +205,7 @@ impl Segment {
         let is_long = range.end - range.start >= SHORTEST_MAPPED;
         let may_map = self.may_map && !self.checks_name && !file.is_live() && is_long;
         let contents = match file.stored.open(is_plain_segment)? {
-            FileContents::Plain(extent) if may_map && extent.len == self.size => {
+            FileContents::Plain(extent) if may_map && extent.len() == self.size => {
                 match SegmentReader::mapped(extent, range.clone()) {
                     Ok(reader) => return Ok(reader),
                     Err(extent) => FileContents::Plain(extent),

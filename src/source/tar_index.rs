@@ -1,74 +1,54 @@
-//! One pass over a tar file, to note where its segments and history files lie.
+//! One pass over a tar file, from one member to the next.
 //!
 //! Headers are walked here, and only their fields are read by the `tar` crate, because its own
 //! iterator neither bounds the size of extension records nor tells where sparse data lies.
 
 use std::ffi::OsStr;
-use std::io::Read;
+use std::io::{self, Read};
 use std::ops::Range;
 use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use tar::{EntryType, GnuExtSparseHeader, GnuSparseHeader, PaxExtensions};
 
 use super::codec;
 use super::contents::FileContents;
-use super::error::{Error, ReadError, shown};
-use super::header::{SegmentHeader, is_plain_segment};
-use super::name::FileName;
-use super::tar_stream::{Holes, Member, Tar};
+use super::error::ReadError;
+use super::sparse::Holes;
 
 const BLOCK_LEN: usize = 512;
 /// For a long name, or a member's PAX records.
 const MAX_EXTENSION_LEN: u64 = 4 << 20;
 /// A segment of 1 GiB in which every other page is a hole has this many stretches of data.
 const MAX_SPARSE_RUNS: usize = 1 << 16;
-const MAX_MEMBERS: usize = 1 << 20;
 /// Writers pad a tar to a whole record, which is 10 KiB by default.
 const MAX_PADDING: u64 = 16 << 20;
-/// Enough of a member to find its first page in, unless bzip2 or lz4 made one large block of it.
-const HEAD_LEN: usize = 128 << 10;
-/// Below this, members out of order cost too little to mention.
-const SLOW_TAR_LEN: u64 = 256 << 20;
 
 const CUT_SHORT: ReadError = ReadError::Tar("it is cut short");
 const BAD_HEADER: ReadError = ReadError::Tar("a member's header is damaged");
 const BAD_SPARSE_MAP: ReadError = ReadError::Tar("a sparse member's map is damaged");
 
-pub(super) struct TarEntry {
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum MemberKind {
+    File,
+    Folder,
+    /// A link or a device.
+    Other,
+}
+
+pub(super) struct Member {
     pub(super) path: PathBuf,
-    pub(super) name: FileName,
-    pub(super) member: Member,
+    pub(super) kind: MemberKind,
+    /// Where its bytes lie in the unpacked tar.
+    pub(super) stored: Range<u64>,
+    pub(super) holes: Option<Arc<Holes>>,
 }
 
-pub(super) struct TarIndex {
-    pub(super) entries: Vec<TarEntry>,
-    /// The unpacked length, if the tar is compressed as a whole.
-    stream_len: Option<u64>,
-}
-
-impl TarIndex {
-    pub(super) fn is_slow_to_read(&self) -> bool {
-        let segments = self.entries.iter().filter_map(|entry| match entry.name {
-            FileName::Segment(name, _) => Some(name),
-            FileName::History(..) => None,
-        });
-        self.stream_len.is_some_and(|len| len >= SLOW_TAR_LEN) && !segments.is_sorted()
+impl Member {
+    pub(super) fn stored_len(&self) -> u64 {
+        self.stored.end - self.stored.start
     }
-}
-
-/// `None` if the file is not a tar.
-pub(super) fn read(path: &Path) -> Result<Option<TarIndex>, Error> {
-    let unreadable = |cause| Error::File { file: shown(path), cause };
-    let tar = Arc::new(Tar::new(path));
-    let mut contents = tar.open().map_err(unreadable)?;
-    let first = contents.peek(BLOCK_LEN).map_err(unreadable)?;
-    if first.len() < BLOCK_LEN || !has_valid_checksum(tar::Header::from_byte_slice(&first)) {
-        return Ok(None);
-    }
-    let index = Walker { tar, contents, position: 0 }.index();
-    index.map(Some).map_err(|cause| Error::Tar { path: shown(path), cause })
 }
 
 fn has_valid_checksum(header: &tar::Header) -> bool {
@@ -125,37 +105,35 @@ impl Extensions {
         self.sparse_map.push(number);
         if self.sparse_map.len() > 2 * MAX_SPARSE_RUNS { Err(BAD_SPARSE_MAP) } else { Ok(()) }
     }
-
-    fn holes(&self, stored_len: u64) -> Result<Option<Holes>, ReadError> {
-        let Some(len) = self.sparse_len else { return Ok(None) };
-        let mut data = Vec::<Range<u64>>::new();
-        for &[start, run_len] in self.sparse_map.as_chunks().0 {
-            let end = start.checked_add(run_len).filter(|&end| end <= len).ok_or(BAD_SPARSE_MAP)?;
-            if data.last().is_some_and(|last| start < last.end) {
-                return Err(BAD_SPARSE_MAP);
-            }
-            data.push(start..end);
-        }
-        if data.iter().map(|run| run.end - run.start).sum::<u64>() != stored_len {
-            return Err(BAD_SPARSE_MAP);
-        }
-        Ok(Some(Holes { data: data.into(), len }))
-    }
 }
 
 fn decimal(digits: &[u8]) -> Result<u64, ReadError> {
     str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok()).ok_or(BAD_HEADER)
 }
 
-struct Walker {
-    tar: Arc<Tar>,
+pub(super) struct TarReader {
     contents: FileContents,
     position: u64,
+    /// Where the data of the last member ends.
+    member_end: u64,
 }
 
-impl Walker {
-    fn index(mut self) -> Result<TarIndex, ReadError> {
-        let mut entries = Vec::new();
+impl TarReader {
+    pub(super) fn recognises(contents: &mut FileContents) -> Result<bool, ReadError> {
+        let first = contents.peek(BLOCK_LEN)?;
+        Ok(first.len() == BLOCK_LEN && has_valid_checksum(tar::Header::from_byte_slice(&first)))
+    }
+
+    pub(super) fn new(contents: FileContents) -> Self {
+        Self { contents, position: 0, member_end: 0 }
+    }
+
+    pub(super) fn position(&self) -> u64 {
+        self.position
+    }
+
+    pub(super) fn next_member(&mut self) -> Result<Option<Member>, ReadError> {
+        self.skip_to_block(self.member_end)?;
         let mut extensions = Extensions::default();
         while let Some(header) = self.header()? {
             let len = header.entry_size().map_err(|_| BAD_HEADER)?;
@@ -165,15 +143,16 @@ impl Walker {
                     let name = self.extension(len)?;
                     extensions.path = name.split(|&byte| byte == 0).next().map(<[u8]>::to_vec);
                 }
-                _ => entries.extend(self.member(&header, len, std::mem::take(&mut extensions))?),
-            }
-            if entries.len() > MAX_MEMBERS {
-                return Err(ReadError::Tar("it holds more than a million segments"));
+                _ => return self.member(&header, len, extensions).map(Some),
             }
         }
+        Ok(None)
+    }
 
-        let stream_len = matches!(self.contents, FileContents::Stream(_)).then_some(self.position);
-        Ok(TarIndex { entries, stream_len })
+    /// The stored bytes of a member that the reader has not passed.
+    pub(super) fn data(&mut self, member: &Member) -> Result<impl Read + use<'_>, ReadError> {
+        self.skip_to_block(member.stored.start)?;
+        Ok(MemberData { reader: self, end: member.stored.end })
     }
 
     /// `None` at the end of the file. Zeros mark the end of a tar, but may also be a lost header or
@@ -203,69 +182,37 @@ impl Walker {
         Ok(bytes)
     }
 
-    /// Passes over a member, and returns it if it is part of the WAL.
+    /// Reads up to the start of a member's data.
     fn member(
         &mut self,
         header: &tar::Header,
         len: u64,
         mut extensions: Extensions,
-    ) -> Result<Option<TarEntry>, ReadError> {
-        let kind = header.entry_type();
-        if kind == EntryType::GNUSparse {
-            self.read_gnu_map(header, &mut extensions)?;
-        }
-        let end = self.position.checked_add(extensions.stored_len.unwrap_or(len));
-        let end = end.ok_or(BAD_HEADER)?;
-        let path = extensions.sparse_path.take().or(extensions.path.take());
-        let path = PathBuf::from(OsStr::from_bytes(&path.unwrap_or(header.path_bytes().into())));
-        let is_file = kind.is_file() || kind.is_contiguous() || kind.is_gnu_sparse();
-        let name = path.file_name().and_then(|name| FileName::parse(name.as_bytes()));
-        let entry = match name.filter(|_| is_file) {
-            Some(name) => {
-                Some(TarEntry { path, name, member: self.locate(name, end, extensions)? })
-            }
-            None => None,
-        };
-        self.skip_to_block(end)?;
-        Ok(entry)
-    }
-
-    fn locate(
-        &mut self,
-        name: FileName,
-        end: u64,
-        mut extensions: Extensions,
     ) -> Result<Member, ReadError> {
+        let kind = match header.entry_type() {
+            EntryType::Regular | EntryType::Continuous => MemberKind::File,
+            EntryType::GNUSparse => {
+                self.read_gnu_map(header, &mut extensions)?;
+                MemberKind::File
+            }
+            EntryType::Directory => MemberKind::Folder,
+            _ => MemberKind::Other,
+        };
+        let end = self.position.checked_add(extensions.stored_len.unwrap_or(len));
+        self.member_end = end.ok_or(BAD_HEADER)?;
         if extensions.is_map_in_data {
             self.read_pax_map(&mut extensions)?;
         }
-        let len = end.checked_sub(self.position).ok_or(BAD_SPARSE_MAP)?;
-        let mut member = Member {
-            tar: Arc::clone(&self.tar),
-            stored: self.position..end,
-            holes: extensions.holes(len)?,
-            is_in_a_stream: matches!(self.contents, FileContents::Stream(_)),
-            header: None,
-            whole: None,
-        };
-        // Coming back for a few bytes would mean unpacking all that precedes them again.
-        if member.is_in_a_stream {
-            let mut head = vec![0; len.min(HEAD_LEN as u64) as usize];
-            self.read_exact(&mut head)?;
-            match name {
-                FileName::History(..) if head.len() as u64 == len => {
-                    member.whole = Some(head.into())
-                }
-                FileName::History(..) => {}
-                FileName::Segment(_, suffixes) => {
-                    let head = member.fill_holes(Box::new(std::io::Cursor::new(head)));
-                    let contents = FileContents::Stream(head).unpack(suffixes, is_plain_segment);
-                    member.header =
-                        contents.and_then(|mut head| SegmentHeader::peek(&mut head)).ok();
-                }
-            }
-        }
-        Ok(member)
+        let Extensions { path, sparse_path, sparse_len, sparse_map, .. } = extensions;
+        let stored_len = self.member_end.checked_sub(self.position).ok_or(BAD_SPARSE_MAP)?;
+        let holes = |len| Holes::new(&sparse_map, len, stored_len).ok_or(BAD_SPARSE_MAP);
+        let path = sparse_path.or(path).unwrap_or_else(|| header.path_bytes().into());
+        Ok(Member {
+            path: OsStr::from_bytes(&path).into(),
+            kind,
+            stored: self.position..self.member_end,
+            holes: sparse_len.map(holes).transpose()?.map(Arc::new),
+        })
     }
 
     /// The old GNU format: the map starts in the header and goes on in blocks after it.
@@ -313,5 +260,18 @@ impl Walker {
         let target = position.checked_next_multiple_of(BLOCK_LEN as u64).ok_or(BAD_HEADER)?;
         self.position += self.contents.skip(target - self.position)?;
         if self.position == target { Ok(()) } else { Err(CUT_SHORT) }
+    }
+}
+
+struct MemberData<'a> {
+    reader: &'a mut TarReader,
+    end: u64,
+}
+
+impl Read for MemberData<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let len = (self.end - self.reader.position).min(buffer.len() as u64) as usize;
+        self.reader.read_exact(&mut buffer[..len])?;
+        Ok(len)
     }
 }

@@ -15,7 +15,9 @@ impl DataDirectory {
     /// Refuses all but a cleanly stopped primary that this user can write to as its owner.
     pub(crate) fn check_writable(&self) -> Result<(), WriteError> {
         let path = self.path().to_owned();
-        if self.is_running() {
+        if self.is_in_tars() {
+            Err(WriteError::InTars(path))
+        } else if self.is_running() {
             Err(WriteError::Running(path))
         } else if self.is_base_backup() {
             Err(WriteError::BaseBackup(path))

@@ -28,6 +28,12 @@ pub(crate) enum WriteError {
     #[error("{} is a base backup; start a server on it, and stop that cleanly", .0.display())]
     BaseBackup(PathBuf),
     #[error(
+        "{} is a backup in tar form, and a slot can be written only into a server's own data \
+         directory; give that, or restore the backup, start a server on it and stop that cleanly",
+        .0.display()
+    )]
+    InTars(PathBuf),
+    #[error(
         "{} belongs to a standby, where replay can remove the rows that the slot needs; \
          promote it, and stop it cleanly",
         .0.display()
