@@ -4,16 +4,29 @@ use std::ffi::OsStr;
 use std::fmt;
 use std::path::Path;
 use std::process::{Command, Stdio};
+use std::sync::{Arc, Once};
 
 use serde_json::Value;
+use signal_hook::consts::{SIGHUP, SIGINT};
 
 /// Starts a command line from words separated by spaces. Add paths, and words that contain a
 /// space, with [`Walscan::arg`]. `WALSCAN_BINARY` names another build to test.
 pub fn walscan(words: &str) -> Walscan {
+    restore_signals();
     let binary = std::env::var_os("WALSCAN_BINARY");
     let mut command = Command::new(binary.unwrap_or(env!("CARGO_BIN_EXE_walscan").into()));
     command.env("TZ", "UTC").env_remove("PGDATA").stdin(Stdio::null());
     Walscan(command).words(words)
+}
+
+/// A background job ignores these signals, and so would its children. A handled one is reset in them.
+fn restore_signals() {
+    static RESTORED: Once = Once::new();
+    RESTORED.call_once(|| {
+        for signal in [SIGHUP, SIGINT] {
+            signal_hook::flag::register_conditional_default(signal, Arc::new(true.into())).unwrap();
+        }
+    });
 }
 
 /// A line that walscan printed, pasted into a shell.
