@@ -34,6 +34,7 @@ impl CommitPoint {
     }
 }
 
+// There is no such pair on `Lsn`, where it would defeat type inference in users' programs.
 impl PartialEq<Lsn> for CommitPoint {
     fn eq(&self, lsn: &Lsn) -> bool {
         *self == Self::At(*lsn)
@@ -43,18 +44,6 @@ impl PartialEq<Lsn> for CommitPoint {
 impl PartialOrd<Lsn> for CommitPoint {
     fn partial_cmp(&self, lsn: &Lsn) -> Option<Ordering> {
         Some(self.cmp(&Self::At(*lsn)))
-    }
-}
-
-impl PartialEq<CommitPoint> for Lsn {
-    fn eq(&self, commit: &CommitPoint) -> bool {
-        commit == self
-    }
-}
-
-impl PartialOrd<CommitPoint> for Lsn {
-    fn partial_cmp(&self, commit: &CommitPoint) -> Option<Ordering> {
-        Some(CommitPoint::At(*self).cmp(commit))
     }
 }
 
@@ -124,9 +113,8 @@ mod tests {
 
     #[test]
     fn commit_points_compare_with_any_lsn_in_the_order_of_events() {
-        assert!(CommitPoint::BeforeRange < Lsn::MIN && Lsn::MAX < CommitPoint::Pending);
-        assert!((Lsn(5)..Lsn::MAX).contains(&CommitPoint::At(Lsn(5))));
-        assert!(!(Lsn::MIN..Lsn::MAX).contains(&CommitPoint::Pending));
+        assert!(CommitPoint::BeforeRange < Lsn::MIN && CommitPoint::Pending > Lsn::MAX);
+        assert!(CommitPoint::At(Lsn(5)) == Lsn(5) && CommitPoint::At(Lsn(5)) < Lsn(6));
     }
 
     #[test]

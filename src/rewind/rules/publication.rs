@@ -58,7 +58,7 @@ fn absence(lifetimes: &[Lifetime], window_start: Lsn) -> Option<Absence> {
     }
     // A version that replaces another in one commit continues the same publication.
     let first = newest_first.iter().fold(last, |first, &(index, earlier)| {
-        let is_continued = earlier.superseded.is_some_and(|lsn| lsn == lifetimes[first].inserted);
+        let is_continued = earlier.superseded.is_some_and(|lsn| lifetimes[first].inserted == lsn);
         if is_continued { index } else { first }
     });
     (lifetimes[first].inserted >= window_start).then_some(Absence::CreatedLate(first))

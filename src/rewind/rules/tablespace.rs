@@ -67,7 +67,7 @@ fn has_change_before(
     is_in: impl Fn(FileNode) -> bool,
 ) -> bool {
     let mut earlier =
-        evidence.deliveries.iter().take_while(|delivery| delivery.totals.first < commit);
+        evidence.deliveries.iter().take_while(|delivery| commit > delivery.totals.first);
     earlier.any(|delivery| matches!(delivery.subject, Subject::File(file) if is_in(file)))
 }
 

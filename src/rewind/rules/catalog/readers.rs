@@ -114,9 +114,9 @@ impl ReaderIndex {
 
 impl Deliveries {
     fn during(&self, period: Range<CommitPoint>) -> Option<Cleared> {
-        let begun = self.extents.partition_point(|extent| extent.first <= period.end);
+        let begun = self.extents.partition_point(|extent| period.end >= extent.first);
         let latest = self.extents[..begun].last().filter(|_| !period.is_empty())?;
-        (latest.last > period.start).then_some(latest.cleared)
+        (period.start < latest.last).then_some(latest.cleared)
     }
 }
 
