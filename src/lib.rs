@@ -35,6 +35,7 @@ mod replay;
 mod rewind;
 mod rmgr;
 mod source;
+mod spill;
 #[cfg(test)]
 mod testing;
 mod wal;

@@ -5,6 +5,7 @@
 
 mod corpus;
 mod measure;
+mod recovery;
 mod replay;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
@@ -15,10 +16,12 @@ use corpus::{Corpus, EXTREMES, MAJOR, PAGE_IMAGES, SMALL_RECORDS, TEN_GIB};
 use measure::{Comparison, Run, compare, evict, median};
 use support::{Install, scratch_dir};
 
-const SECTIONS: [(&str, fn()); 8] = [
+const SECTIONS: [(&str, fn()); 10] = [
     ("corpora", corpora),
     ("peers", peers),
     ("replay", replay::replay),
+    ("recovery", recovery::recovery),
+    ("large-table", recovery::large_table),
     ("packed", packed),
     ("threads", threads),
     ("cold", cold),
@@ -115,9 +118,11 @@ fn peers() {
     let query = "SELECT count(*) FROM pg_logical_slot_peek_changes('peer', NULL, NULL)";
     let psql =
         Run::new(program("psql")).arg("-h").arg(server.dir()).words("-U postgres -c").arg(query);
-    let ours = "changes --format test-decoding --start START --pgdata";
-    let result = compare(&command(&corpus, ours, &corpus.wal()), &psql, || ());
-    comparison_row(ours, "the server's test_decoding", SMALL_RECORDS.name, &result);
+    for rows in ["", "--full-rows "] {
+        let ours = &format!("changes {rows}--format test-decoding --start START --pgdata");
+        let result = compare(&command(&corpus, ours, &corpus.wal()), &psql, || ());
+        comparison_row(ours, "the server's test_decoding", SMALL_RECORDS.name, &result);
+    }
 }
 
 fn packed() {

@@ -116,6 +116,15 @@ pub struct Comparison {
     pub peer: Cost,
 }
 
+impl Comparison {
+    /// Each pair is our cost, then the peer's.
+    pub fn of(pairs: &[(Cost, Cost)]) -> Self {
+        let ratio = median(pairs.iter().map(|(ours, peer)| peer.wall_seconds / ours.wall_seconds));
+        let (ours, peers): (Vec<_>, Vec<_>) = pairs.iter().copied().unzip();
+        Self { ratio, ours: Cost::typical(&ours), peer: Cost::typical(&peers) }
+    }
+}
+
 /// Runs the two in alternation, so that a machine that drifts slows both alike. There are up to
 /// 21 pairs, and 3 when they are slow. `prepare` comes before every run.
 pub fn compare(ours: &Run, peer: &Run, prepare: impl Fn()) -> Comparison {
@@ -125,14 +134,11 @@ pub fn compare(ours: &Run, peer: &Run, prepare: impl Fn()) -> Comparison {
     };
     cost(ours);
     let started = Instant::now();
-    let (mut our_costs, mut peer_costs) = (Vec::new(), Vec::new());
-    while our_costs.len() < 3 || (our_costs.len() < 21 && started.elapsed().as_secs() < 12) {
-        our_costs.push(cost(ours));
-        peer_costs.push(cost(peer));
+    let mut pairs = Vec::new();
+    while pairs.len() < 3 || (pairs.len() < 21 && started.elapsed().as_secs() < 12) {
+        pairs.push((cost(ours), cost(peer)));
     }
-    let pairs = our_costs.iter().zip(&peer_costs);
-    let ratio = median(pairs.map(|(ours, peer)| peer.wall_seconds / ours.wall_seconds));
-    Comparison { ratio, ours: Cost::typical(&our_costs), peer: Cost::typical(&peer_costs) }
+    Comparison::of(&pairs)
 }
 
 /// Drops a folder's files from the page cache.

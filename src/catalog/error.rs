@@ -21,6 +21,12 @@ pub(crate) enum Error {
          {expected} there; pass --timeline {found}, or a catalog from timeline {expected}"
     )]
     OtherTimeline { what: String, lsn: Lsn, found: TimelineId, expected: TimelineId },
+    #[error(
+        "{what} has a checkpoint at {lsn} that this WAL does not have, as when a backup has been \
+         started as a server of its own; give a backup that was never started, or the directory \
+         that wrote this WAL"
+    )]
+    Diverged { what: String, lsn: Lsn },
     #[error("there is no {kind} {name} in the catalog or in this range of the WAL; {suggestions}")]
     NotFound { kind: &'static str, name: String, suggestions: Suggestions },
     #[error(

@@ -1,20 +1,17 @@
 //! Why decoding could not be done, or could not go on.
 
 use std::io;
-use std::path::PathBuf;
 
 use crate::pg::{Lsn, Oid};
-use crate::{catalog, wal};
-
-const NOT_LOGICAL: &str =
-    "was written with wal_level below logical, so it does not hold whole rows";
+use crate::{catalog, heap, spill, wal};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error("the WAL at {0} {NOT_LOGICAL}; choose a range that was written at logical")]
+    #[error(
+        "the WAL at {0} was written with wal_level below logical, so it does not hold whole rows; \
+         choose a range that was written at logical, or get the rows with `walscan changes`"
+    )]
     NotLogical(Lsn),
-    #[error("the WAL at {lsn} {NOT_LOGICAL}; it is logical from --start {logical_from} on")]
-    LogicalOnlyLater { lsn: Lsn, logical_from: Lsn },
     #[error(
         "the WAL given ends at {reached}, before {wanted}; \
          check the position, or add newer WAL as a PATH"
@@ -39,18 +36,10 @@ pub(crate) enum Error {
     /// A plugin, or an option of one, that a stream cannot honour.
     #[error("{0}")]
     Unsupported(String),
-    #[error(
-        "cannot keep a large transaction in a temporary file in {}: {cause}; \
-         free some space there, choose another place with --temp-dir, or raise --work-mem",
-        .directory.display()
-    )]
-    Spill { directory: PathBuf, cause: io::Error },
-    #[error(
-        "a temporary file in {} did not return what was written to it; \
-         check that disk, or choose another place with --temp-dir",
-        .directory.display()
-    )]
-    DamagedSpill { directory: PathBuf },
+    #[error("--where tests column {0}, and no chosen table has one of that name")]
+    NoSuchColumn(String),
+    #[error("--where tests column {0}, which holds numbers, for something else")]
+    NotANumber(String),
     #[error(
         "a script is for one database, but there are changes in those with OIDs {0} and {1}; \
          choose one with --database"
@@ -60,6 +49,10 @@ pub(crate) enum Error {
     Catalog(#[from] catalog::Error),
     #[error(transparent)]
     Scan(#[from] wal::Error),
+    #[error(transparent)]
+    Pages(#[from] heap::Error),
+    #[error(transparent)]
+    Spill(#[from] spill::Error),
     #[error("{0}")]
     Write(#[source] io::Error),
 }

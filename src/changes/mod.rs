@@ -9,14 +9,20 @@
 //!                           and gives those that commit to the format's sink
 //! ```
 //!
-//! [`model`] is what passes between them, and knows no format. [`session`] drives the scan for
+//! What a record lacks of its row comes from [`old_rows`].
+//! [`model`] is what passes between the stages, and knows no format. [`session`] drives the scan for
 //! `walscan changes`, and [`stream`] for a replication consumer.
+//! [`extract`] prints the rows of whole pages with the same `schema` and `types`.
 
+mod conditions;
 mod decode;
 mod error;
+pub(crate) mod extract;
 mod filter;
 mod format;
 mod model;
+mod named;
+mod old_rows;
 mod reorder;
 mod report;
 pub(crate) mod row_filter;
@@ -26,6 +32,7 @@ pub(crate) mod session;
 pub(crate) mod stream;
 mod types;
 
+pub(crate) use conditions::{Condition, Conditions};
 pub(crate) use filter::Filter;
 pub(crate) use model::operation::ChangeKind;
 pub(crate) use report::DecodeReport;

@@ -2,6 +2,7 @@
 
 use std::io::Write;
 
+use super::conditions::Conditions;
 use super::decode::tuple::ChangePrinter;
 use super::error::Error;
 use super::filter::Filter;
@@ -13,18 +14,24 @@ use super::format::test_decoding::{Framing, TestDecoding, TestDecodingSink};
 use super::format::traits::{Encoder, TransactionSink};
 use super::format::undo::UndoScript;
 use super::model::charset::Charset;
+use super::named::NamedXacts;
+use super::old_rows::detail::Detail;
+use super::old_rows::finder::OldRowsWanted;
 use super::reorder::stack::StoredLines;
-pub(crate) use super::reorder::store::Limits;
 use super::report::DecodeReport;
 use super::row_filter::apply::Wanted;
 use super::scans::{FirstScan, SecondScan, check_reaches};
 use super::schema::check::refused_row_filters;
 use super::schema::lookup::{OtherRelations, Schemas};
 use super::types::{Dialect, OutputSettings};
-use crate::catalog::{self, Base, Choice, Coverage, Moment, OperationKind, Selection};
-use crate::pg::Lsn;
+use crate::catalog::rows::{Attribute, Class, Persistence, RowType};
+use crate::catalog::{self, Base, Choice, Coverage, Moment, OperationKind, Selection, Version};
+use crate::cluster::DataDirectory;
+use crate::pg::{Lsn, quote};
 use crate::source::Wal;
+pub(crate) use crate::spill::Limits;
 use crate::wal::{self, ScanOptions};
+use crate::xact::{self, Lookback};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Format {
@@ -39,40 +46,64 @@ impl Format {
     fn is_script(self) -> bool {
         matches!(self, Self::Sql | Self::Undo)
     }
-
-    fn encoder_and_sink<'a, 'w>(
-        self,
-        Dialect { layout, settings, .. }: Dialect<'a>,
-        charset: &'a Charset,
-        lines: &'a mut LineWriter<'w>,
-        limits: &mut Limits,
-    ) -> (Box<dyn Encoder + 'a>, Box<dyn TransactionSink + 'a>) {
-        match self {
-            Self::TestDecoding => {
-                let framing = Framing { skip_empty_xacts: true, ..Framing::default() };
-                let sink = TestDecodingSink::new(lines, framing, layout, settings);
-                (Box::new(TestDecoding { layout, charset, settings }), Box::new(sink))
-            }
-            Self::Json => (Box::new(Json), Box::new(JsonSink::new(lines))),
-            Self::Sql => (Box::new(Statements::Repeat), Box::new(SqlScript::new(lines))),
-            Self::Undo => {
-                // The script and the reorder buffer share the memory.
-                limits.work_mem /= 2;
-                let (script, stack) = (SqlScript::new(lines), Box::new(StoredLines::new(limits)));
-                (Box::new(Statements::Undo), Box::new(UndoScript { script, stack }))
-            }
-        }
-    }
 }
 
 pub(crate) struct Options {
     pub(crate) format: Format,
     pub(crate) filter: Filter,
+    pub(crate) conditions: Conditions,
+    /// Whether every table is shown as under `REPLICA IDENTITY FULL`.
+    pub(crate) has_full_rows: bool,
     pub(crate) limits: Limits,
     /// Whether the output ends before the first transaction that cannot be given exactly.
     pub(crate) is_strict: bool,
     /// Whether control characters must be escaped in every format.
     pub(crate) is_terminal: bool,
+}
+
+impl Options {
+    fn detail(&self) -> Detail {
+        match self.format {
+            _ if self.has_full_rows || !self.conditions.is_empty() => Detail::Full,
+            // It compares every value before it changes any.
+            Format::Undo if self.is_strict => Detail::Full,
+            Format::Undo => Detail::Restoring,
+            Format::Sql => Detail::Locating,
+            Format::TestDecoding | Format::Json => Detail::Identity,
+        }
+    }
+
+    fn encoder_and_sink<'a, 'w>(
+        &self,
+        Dialect { layout, settings, .. }: Dialect<'a>,
+        charset: &'a Charset,
+        lines: &'a mut LineWriter<'w>,
+        limits: &mut Limits,
+    ) -> (Box<dyn Encoder + 'a>, Box<dyn TransactionSink + 'a>) {
+        match self.format {
+            Format::TestDecoding => {
+                let framing = Framing { skip_empty_xacts: true, ..Framing::default() };
+                let sink = TestDecodingSink::new(lines, framing, layout, settings);
+                (Box::new(TestDecoding { layout, charset, settings }), Box::new(sink))
+            }
+            Format::Json => {
+                let encoder = Json { has_full_rows: self.detail() == Detail::Full };
+                (Box::new(encoder), Box::new(JsonSink::new(lines)))
+            }
+            Format::Sql => (Box::new(Statements::Repeat), Box::new(SqlScript::new(lines))),
+            Format::Undo => {
+                // The script and the reorder buffer share the memory.
+                *limits = limits.share(2);
+                let (script, stack) = (SqlScript::new(lines), Box::new(StoredLines::new(limits)));
+                let encoder =
+                    if self.is_strict { Statements::CheckedUndo } else { Statements::Undo };
+                (
+                    Box::new(encoder),
+                    Box::new(UndoScript { script, stack, is_atomic: self.is_strict }),
+                )
+            }
+        }
+    }
 }
 
 /// Something that is known before any output.
@@ -89,7 +120,9 @@ pub(crate) struct Session<'a> {
     scan: &'a ScanOptions,
     choice: &'a Choice,
     options: Options,
+    directory: Option<&'a DataDirectory>,
     first_scan: FirstScan,
+    named: Option<NamedXacts>,
 }
 
 /// Why output cannot be complete, whatever the rows turn out to be.
@@ -101,18 +134,19 @@ struct Shortfalls {
 }
 
 impl<'a> Session<'a> {
-    /// Builds the catalog's history.
+    /// Builds the catalog's history. `directory` is for the old rows that the WAL lacks.
     pub(crate) fn open(
         wal: &'a Wal,
         base: Base<'_>,
+        directory: Option<&'a DataDirectory>,
         scan: &'a ScanOptions,
         choice: &'a Choice,
         options: Options,
     ) -> Result<Self, Error> {
-        let start = options.filter.commits.start;
-        let first_scan = FirstScan::run(wal, base, scan, choice.database.as_ref(), start)?;
-        check_reaches(first_scan.history.end(), start)?;
-        Ok(Self { wal, scan, choice, options, first_scan })
+        let (database, filter) = (choice.database.as_ref(), &options.filter);
+        let (first_scan, named) = FirstScan::for_filter(wal, base, scan, database, filter)?;
+        check_reaches(first_scan.history.end(), filter.commits.start)?;
+        Ok(Self { wal, scan, choice, options, directory, first_scan, named })
     }
 
     pub(crate) fn write(
@@ -126,20 +160,16 @@ impl<'a> Session<'a> {
         // A server applies nothing to a materialized view.
         let others = OtherRelations { materialized_views: !format.is_script(), rewrites: false };
         let schemas = Schemas::of_choice(history, layout, self.choice, lookback.start, others)?;
+        self.check_conditions(&schemas)?;
         let shortfalls = self.check_before_output(&schemas, notify);
-
-        let mut filter = self.options.filter.clone();
-        // A running server may have written more since the first scan, and the history lacks that.
-        if history.breaks().iter().all(|broken| broken.resume.is_some()) {
-            filter.commits.end = filter.commits.end.min(history.end().lsn);
-        }
+        let (filter, lookback) = self.narrowed()?;
         let (charset, mut limits) = (&Charset::UTF8, self.options.limits.clone());
         let mut lines = LineWriter::new(out, is_terminal);
         let is_input = format.is_script();
         let settings = if is_input { OutputSettings::for_scripts() } else { <_>::default() };
         let dialect = Dialect { layout, settings: &settings, is_input, scope: None };
         let (encoder, mut sink) =
-            format.encoder_and_sink(dialect, charset, &mut lines, &mut limits);
+            self.options.encoder_and_sink(dialect, charset, &mut lines, &mut limits);
         // An undo script runs on the database as it is by then.
         let names_at = (format == Format::Undo).then(|| Moment::at(history.end().lsn));
         let names = &schemas.names;
@@ -149,7 +179,7 @@ impl<'a> Session<'a> {
         let second_scan = SecondScan {
             wal: self.wal,
             scan: self.scan,
-            lookback: *lookback,
+            lookback,
             schemas: &schemas,
             filter: &filter,
             printer: ChangePrinter {
@@ -159,7 +189,13 @@ impl<'a> Session<'a> {
                 names_at,
                 charset,
                 wanted,
+                conditions: &self.options.conditions,
             },
+            xids: self.named.as_ref().map(|named| &named.xids),
+            old_rows: Some(OldRowsWanted {
+                detail: self.options.detail(),
+                directory: self.directory,
+            }),
             limits: &limits,
             is_strict,
             traced: None,
@@ -173,6 +209,56 @@ impl<'a> Session<'a> {
         drop((encoder, sink));
         let flushed = lines.flush().map_err(Error::Write);
         outcome.and_then(|report| flushed.map(|()| report))
+    }
+
+    /// The commits to decode, and where to start reading for them.
+    fn narrowed(&self) -> Result<(Filter, Lookback), Error> {
+        let (history, mut lookback) = (&self.first_scan.history, self.first_scan.lookback);
+        let mut filter = self.options.filter.clone();
+        // A running server may have written more since the first scan, and the history lacks that.
+        if history.breaks().iter().all(|broken| broken.resume.is_some()) {
+            filter.commits.end = filter.commits.end.min(history.end().lsn);
+        }
+        let named = self.named.as_ref().and_then(|named| named.commits.as_ref());
+        if let Some(commits) = named.filter(|_| history.breaks().is_empty()) {
+            filter.commits.end = commits.end;
+            let closer = xact::lookback(self.wal, commits.start, self.scan)?;
+            if closer.is_proven && closer.start >= lookback.start {
+                lookback = closer;
+            }
+        }
+        Ok((filter, lookback))
+    }
+
+    /// A misspelt column or number must not pass for a row that never changed.
+    fn check_conditions(&self, schemas: &Schemas<'_>) -> Result<(), Error> {
+        let history = &self.first_scan.history;
+        let Some(selection) = schemas.selection().filter(|_| history.is_complete()) else {
+            return Ok(());
+        };
+        let is_chosen = |version: &Version, column: &Attribute| {
+            let (database, added) = (version.file.database, version.inserted.commit().lsn());
+            let covers =
+                |lsn| selection.covers(history, database, column.relation, Moment::at(lsn));
+            let moments = [added.map_or(history.start(), |lsn| lsn + 1), history.end().lsn];
+            !column.relation.is_builtin() && moments.map(covers) != [Coverage::No; 2]
+        };
+        for condition in self.options.conditions.all() {
+            let mut columns = history
+                .every::<Attribute>()
+                .filter(|(version, column)| {
+                    history.reads_as(version.file.database, &column.name, &condition.column)
+                        && is_chosen(version, column)
+                })
+                .peekable();
+            let name = quote::identifier(&condition.column).into_owned();
+            if columns.peek().is_none() {
+                return Err(Error::NoSuchColumn(name));
+            } else if !columns.any(|(_, column)| condition.may_fit(column.type_oid)) {
+                return Err(Error::NotANumber(name));
+            }
+        }
+        Ok(())
     }
 
     /// Output that ends early must not pass for all that happened.
@@ -207,6 +293,22 @@ impl<'a> Session<'a> {
             );
             notify(Notice::Incomplete(shortfalls.throughout.insert(reason).clone()));
         }
+        for (database, table) in selection.tables() {
+            let mut versions = history.versions_of(database, Class::CATALOG, table);
+            let unlogged = versions.find_map(|version| {
+                let class =
+                    Class::of(version.row()?).filter(|_| version.lasts_until(commits.start))?;
+                (class.persistence == Persistence::UNLOGGED).then_some(class)
+            });
+            if let Some(class) = unlogged.filter(|_| self.choice.publications.is_empty()) {
+                let name = history.name_of(database, class, commits.start);
+                let reason = format!(
+                    "{name} is unlogged in this range, and the WAL has none of its rows from that \
+                     time; only a dump has them"
+                );
+                notify(Notice::Incomplete(shortfalls.throughout.insert(reason).clone()));
+            }
+        }
         if !self.choice.publications.is_empty() {
             let range = commits.start.max(history.start())..commits.end.min(history.end().lsn);
             refused_row_filters(schemas, range)
@@ -226,16 +328,24 @@ impl<'a> Session<'a> {
         shortfalls
     }
 
-    /// For a script, the first change to a chosen table's definition that commits in the range.
+    /// For a script, the first change to a chosen table's definition that commits among its
+    /// transactions or, for an undo, since.
     fn first_alteration(&self, selection: &Selection) -> Option<&catalog::Operation> {
         let history = &self.first_scan.history;
+        let mut commits = self.options.filter.commits.clone();
+        if let Some(named) = &self.named {
+            commits = named.commits.clone()?;
+        }
+        if self.options.format == Format::Undo {
+            commits.end = Lsn::MAX;
+        }
         history.operations().iter().find(|operation| {
             let at = Moment { lsn: operation.lsn, xid: operation.xid };
             let is_chosen =
                 |table| selection.covers(history, operation.database, table, at) != Coverage::No;
             self.options.format.is_script()
                 && matches!(operation.kind, OperationKind::AlterTable | OperationKind::Drop)
-                && self.options.filter.commits.contains(&operation.outcome.commit_point())
+                && operation.outcome.commit().is_some_and(|it| commits.contains(&it.lsn))
                 && operation.relation.is_some_and(is_chosen)
         })
     }

@@ -11,7 +11,7 @@ use super::status::{Error, Status};
 use super::survey::Survey;
 use super::text::count;
 use crate::changes::session::{Format, Notice, Options, Session};
-use crate::changes::{ChangeKind, DecodeReport, Filter};
+use crate::changes::{ChangeKind, Condition, Conditions, DecodeReport, Filter};
 use crate::pg::Xid;
 
 const EXAMPLES: &str = "\
@@ -22,8 +22,11 @@ Examples:
   # Take back one transaction
   walscan changes --strict --xid 17284 --format undo /var/lib/postgresql/data
 
+  # One row's history, before and after each change
+  walscan changes --table public.orders --where id=42 --format json /var/lib/postgresql/data
+
   # What was deleted this afternoon?
-  walscan changes --since '2026-03-02 12:00' --operation delete --format json --pgdata data/ archive/";
+  walscan changes --since '2026-03-02 12:00' --operation delete --full-rows --format json --pgdata data/ archive/";
 
 #[derive(Clone, Copy, ValueEnum)]
 enum FormatArg {
@@ -55,8 +58,8 @@ enum OriginArg {
 /// Decode the rows that changed, with no server
 ///
 /// Prints whole committed transactions in commit order, reading each row with the schema of its own
-/// moment. The range applies to commits. It needs WAL written at wal_level = logical. What cannot
-/// be given exactly is reported, with exit status 3.
+/// moment. The range applies to commits. What a record does not hold of its row, as at the default
+/// wal_level, is taken from page images. What cannot be given exactly is reported, with exit status 3.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct ChangesCommand {
@@ -79,6 +82,13 @@ pub(super) struct ChangesCommand {
     #[arg(help_heading = "Filters")]
     operations: Vec<OperationArg>,
 
+    /// Only rows that had or got this value, such as id=42. Implies --full-rows
+    ///
+    /// Write the value as walscan prints it. Repeat the option to allow several values of one column,
+    /// or to test several columns at once.
+    #[arg(long = "where", value_name = "COLUMN=VALUE", help_heading = "Filters")]
+    conditions: Vec<Condition>,
+
     /// With none, leave out what was replicated from another server
     #[arg(long, value_enum, default_value_t = OriginArg::Any, help_heading = "Filters")]
     origin: OriginArg,
@@ -93,8 +103,12 @@ pub(super) struct ChangesCommand {
     #[arg(long, value_enum, default_value_t = FormatArg::Sql, help_heading = "Output")]
     format: FormatArg,
 
+    /// Give every old and new value, as under REPLICA IDENTITY FULL
+    #[arg(long, help_heading = "Output")]
+    full_rows: bool,
+
     /// End the output before the first transaction that cannot be given exactly. A script then ends
-    /// by failing in psql
+    /// by failing in psql. An undo script also fails, and changes nothing, if a row has changed since
     #[arg(long, help_heading = "Output")]
     strict: bool,
 
@@ -109,8 +123,9 @@ impl ChangesCommand {
         let survey = Survey::open(&self.source, &self.range, console)?;
         let options = self.options(&survey, choice.has_all_tables(), out.is_terminal())?;
         let catalogs = self.catalog.open(&survey.archive, console)?;
+        let (base, directory) = (catalogs.base(), catalogs.directory.as_ref());
         let session =
-            Session::open(&survey.wal, catalogs.base(), &survey.options, &choice, options)?;
+            Session::open(&survey.wal, base, directory, &survey.options, &choice, options)?;
         let report = session.write(&mut out, &mut |notice| match notice {
             Notice::Incomplete(reason) => survey.report_incomplete(reason),
             Notice::Warning(warning) => console.warn(warning),
@@ -127,8 +142,8 @@ impl ChangesCommand {
         has_all_tables: bool,
         is_terminal: bool,
     ) -> Result<Options, Error> {
-        let is_default =
-            |&operation: &ChangeKind| has_all_tables || operation != ChangeKind::Message;
+        let has_all_rows = has_all_tables && self.conditions.is_empty();
+        let is_default = |&operation: &ChangeKind| has_all_rows || operation != ChangeKind::Message;
         let operations = match self.operations.as_slice() {
             [] => ChangeKind::ALL.into_iter().filter(is_default).collect(),
             chosen => chosen.iter().copied().map(ChangeKind::from).collect(),
@@ -142,6 +157,8 @@ impl ChangesCommand {
         Ok(Options {
             format: self.format.into(),
             filter,
+            conditions: Conditions::new(self.conditions.clone()),
+            has_full_rows: self.full_rows,
             limits: self.spill.limits()?,
             is_strict: self.strict,
             is_terminal,

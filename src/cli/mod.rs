@@ -7,6 +7,7 @@ mod changes;
 mod console;
 mod ddl;
 mod dump;
+mod extract;
 mod find_restart;
 mod generate;
 mod help;
@@ -72,6 +73,7 @@ enum CliCommand {
     Verify(verify::Verify),
     Catalog(catalog::CatalogCommand),
     Changes(changes::ChangesCommand),
+    Extract(extract::ExtractCommand),
     Generate(generate::Generate),
 }
 
@@ -89,6 +91,7 @@ impl CliCommand {
             Self::Verify(command) => command.run(console),
             Self::Catalog(command) => command.run(console),
             Self::Changes(command) => command.run(console),
+            Self::Extract(command) => command.run(console),
             Self::Generate(command) => command.run(Cli::command(), console),
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! ControlFileData (pg_control.h); only the CRC's offset differs between majors
-//!   0 system_identifier     40 checkpoint: redo         136 minRecoveryPoint
+//!   0 system_identifier     40 checkpoint: redo         136 minRecoveryPoint   144 its timeline
 //!   8 pg_control_version    48   ThisTimeLineID         172 wal_level
 //!  12 catalog_version_no    64   nextXid, with epoch    204 maxAlign
 //!  16 state                 76   nextMulti              216 blcksz      220 relseg_size
@@ -36,6 +36,7 @@ pub(crate) struct ControlFile {
     pub(crate) oldest_xid: Xid,
     /// How far a server in recovery is known to have replayed.
     pub(crate) min_recovery_point: Option<Lsn>,
+    pub(crate) min_recovery_timeline: TimelineId,
     /// The level that the server, or a standby's primary, last ran at.
     pub(crate) wal_level: WalLevel,
     pub(crate) blocks_per_file: u32,
@@ -97,6 +98,7 @@ impl ControlFile {
             next_multi_offset: at(80)?.u32()?,
             oldest_xid: at(84)?.xid()?,
             min_recovery_point: at(136)?.lsn()?.if_valid(),
+            min_recovery_timeline: TimelineId(at(144)?.u32()?),
             wal_level: WalLevel::from_code(at(172)?.u32()?)?,
             blocks_per_file: at(220)?.u32()?,
             segment_size: at(228)?.u32()?.into(),

@@ -25,12 +25,11 @@ mod tree;
 mod unnamed_file;
 mod write;
 
-pub(crate) use control::ControlFile;
+pub(crate) use control::{ControlFile, DbState};
 pub(crate) use directory::{DataDirectory, DatabaseFolder};
 pub(crate) use error::Error;
 pub(crate) use obstacle::Obstacle;
 pub(crate) use protection::{Protection, SlotProtection};
-#[expect(unused_imports, reason = "page redo of users' tables is to name them")]
 pub(crate) use relation::{Integrity, RelationFile};
 pub(crate) use relmap::RelationMap;
 pub(crate) use settings::{DEFAULT_PORT, Settings};

@@ -1,6 +1,7 @@
 //! PostgreSQL's vocabulary: positions, identifiers, checksums and what differs between majors.
 
 mod append;
+pub(crate) mod bit_set;
 pub(crate) mod crc32c;
 mod encoding;
 mod fields;

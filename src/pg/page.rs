@@ -12,15 +12,17 @@
 //!
 //! A line pointer (itemid.h) packs a 15-bit offset, a 2-bit state and a 15-bit length.
 
+use std::ops::Range;
+
 use super::PAGE_SIZE;
 use super::fields::{Fields, Malformed};
 use super::ids::Tid;
 use super::lsn::Lsn;
+use super::tuple::{self, Tuple};
 use super::xid::Xid;
 
-const HEADER_LEN: usize = 24;
-const LAYOUT_VERSION: u16 = 4;
-const TUPLE_HEADER_LEN: usize = 23;
+pub(crate) const HEADER_LEN: usize = 24;
+pub(crate) const LAYOUT_VERSION: u16 = 4;
 
 const HEAP_XMAX_KEYSHR_LOCK: u16 = 0x0010;
 const HEAP_XMAX_EXCL_LOCK: u16 = 0x0040;
@@ -30,6 +32,12 @@ const HEAP_XMIN_INVALID: u16 = 0x0200;
 const HEAP_XMAX_COMMITTED: u16 = 0x0400;
 const HEAP_XMAX_INVALID: u16 = 0x0800;
 const HEAP_XMAX_IS_MULTI: u16 = 0x1000;
+const HEAP_XMAX_BITS: u16 = HEAP_XMAX_KEYSHR_LOCK
+    | HEAP_XMAX_EXCL_LOCK
+    | HEAP_XMAX_LOCK_ONLY
+    | HEAP_XMAX_COMMITTED
+    | HEAP_XMAX_INVALID
+    | HEAP_XMAX_IS_MULTI;
 const HEAP_HOT_UPDATED: u16 = 0x4000;
 
 /// A page whose header is sane.
@@ -62,6 +70,7 @@ pub(crate) enum Item<'a> {
 }
 
 impl<'a> Page<'a> {
+    #[inline]
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
         if bytes.len() != PAGE_SIZE {
             return Err(Malformed("a relation page is not 8192 bytes long"));
@@ -72,7 +81,7 @@ impl<'a> Page<'a> {
         let lower = usize::from(header.u16()?);
         let upper = usize::from(header.u16()?);
         let special = usize::from(header.u16()?);
-        if bytes.iter().all(|&byte| byte == 0) {
+        if upper == 0 && bytes.iter().all(|&byte| byte == 0) {
             return Ok(Self { bytes, lsn, line_pointers: &[], upper, special: PAGE_SIZE });
         }
         let is_sane = header.u16()? == PAGE_SIZE as u16 | LAYOUT_VERSION
@@ -82,6 +91,10 @@ impl<'a> Page<'a> {
         }
         let (line_pointers, _) = bytes[HEADER_LEN..lower].as_chunks();
         Ok(Self { bytes, lsn, line_pointers, upper, special })
+    }
+
+    pub(crate) fn bytes(&self) -> &'a [u8] {
+        self.bytes
     }
 
     /// The end of the last record that changed the page.
@@ -123,20 +136,63 @@ impl<'a> Page<'a> {
         })
     }
 
+    /// The tuples of a heap page that can be read, each with its offset number.
+    pub(crate) fn tuples(&self) -> impl Iterator<Item = (u16, PageTuple<'a>)> + use<'a> {
+        self.items().filter_map(|item| match item {
+            Ok((offset, Item::Tuple(tuple))) => Some((offset, tuple)),
+            _ => None,
+        })
+    }
+
+    /// The tuple of a heap page that has this offset number, if there is one that can be read.
+    #[inline]
+    pub(crate) fn tuple(&self, offset: u16) -> Option<PageTuple<'a>> {
+        PageTuple::parse(&self.bytes[self.place(offset)?]).ok()
+    }
+
+    /// Where in the page the item with this offset number is stored, if it is.
+    #[inline]
+    pub(crate) fn place(&self, offset: u16) -> Option<Range<usize>> {
+        let bits =
+            u32::from_le_bytes(*self.line_pointers.get(usize::from(offset).checked_sub(1)?)?);
+        self.storage(bits).filter(|_| bits >> 15 & 3 == 1)
+    }
+
     fn follow(&self, line_pointer: [u8; 4]) -> Result<LinePointer<'a>, Malformed> {
         let bits = u32::from_le_bytes(line_pointer);
-        let offset = (bits & 0x7FFF) as u16;
-        let (start, len) = (usize::from(offset), (bits >> 17) as usize);
-        match bits >> 15 & 3 {
-            0 => Ok(LinePointer::Unused),
-            2 => Ok(LinePointer::Redirect(offset)),
-            3 => Ok(LinePointer::Dead),
-            _ if self.upper <= start && start + len <= self.special => {
-                Ok(LinePointer::Normal(&self.bytes[start..start + len]))
-            }
-            _ => Err(Malformed("a line pointer leads outside its page's tuple space")),
+        match (bits >> 15 & 3, self.storage(bits)) {
+            (0, _) => Ok(LinePointer::Unused),
+            (2, _) => Ok(LinePointer::Redirect((bits & 0x7FFF) as u16)),
+            (3, _) => Ok(LinePointer::Dead),
+            (_, Some(place)) => Ok(LinePointer::Normal(&self.bytes[place])),
+            (_, None) => Err(Malformed("a line pointer leads outside its page's tuple space")),
         }
     }
+
+    #[inline]
+    fn storage(&self, line_pointer: u32) -> Option<Range<usize>> {
+        let (start, len) = ((line_pointer & 0x7FFF) as usize, (line_pointer >> 17) as usize);
+        (self.upper <= start && start + len <= self.special).then_some(start..start + len)
+    }
+}
+
+/// Fills `bytes`, which have just room for it, with a tuple that `xid` has inserted.
+pub(crate) fn write_inserted(bytes: &mut [u8], xid: Xid, tuple: Tuple<'_>) {
+    let infomask = tuple.infomask & !HEAP_XMAX_BITS | HEAP_XMAX_INVALID;
+    bytes[..4].copy_from_slice(&xid.0.to_le_bytes());
+    bytes[4..18].fill(0);
+    bytes[18..22].copy_from_slice([tuple.infomask2, infomask].map(u16::to_le_bytes).as_flattened());
+    bytes[22] = tuple.hoff;
+    bytes[tuple::HEADER_LEN..].copy_from_slice(tuple.body);
+}
+
+/// Makes `xid` the one deleter of the tuple in `bytes`, whoever else has locked it.
+#[inline]
+pub(crate) fn write_deleted(bytes: &mut [u8], xid: Xid) -> Result<(), Malformed> {
+    let infomask = PageTuple::parse(bytes)?.infomask & !HEAP_XMAX_BITS;
+    bytes[4..8].copy_from_slice(&xid.0.to_le_bytes());
+    bytes[20..22].copy_from_slice(&infomask.to_le_bytes());
+    Ok(())
 }
 
 /// A row version as a heap page stores it.
@@ -175,16 +231,23 @@ pub(crate) enum Deleter {
 }
 
 impl<'a> PageTuple<'a> {
+    #[inline]
     fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
         let mut fields = Fields::new(bytes);
         let (xmin, xmax) = (fields.xid()?, fields.xid()?);
         fields.skip(4)?;
         let next = fields.tid()?;
         let (infomask2, infomask, hoff) = (fields.u16()?, fields.u16()?, fields.u8()?);
-        if !(TUPLE_HEADER_LEN..=bytes.len()).contains(&usize::from(hoff)) {
+        if !(tuple::HEADER_LEN..=bytes.len()).contains(&usize::from(hoff)) {
             return Err(Malformed("a tuple's data starts outside the tuple"));
         }
         Ok(Self { xmin, xmax, next, infomask2, infomask, hoff, body: fields.rest() })
+    }
+
+    /// The row, without its visibility fields.
+    #[inline]
+    pub(crate) fn row(&self) -> Result<Tuple<'a>, Malformed> {
+        Tuple::new(self.infomask2, self.infomask, self.hoff, self.body)
     }
 
     pub(crate) fn xmin_hint(&self) -> Hint {

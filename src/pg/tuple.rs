@@ -77,6 +77,13 @@ impl<'a> Tuple<'a> {
         }
     }
 
+    /// Its `xl_heap_header`.
+    #[inline]
+    pub(crate) fn wal_header(self) -> [u8; 5] {
+        let ([a, b], [c, d]) = (self.infomask2.to_le_bytes(), self.infomask.to_le_bytes());
+        [a, b, c, d, self.hoff]
+    }
+
     /// How many columns the table had when this tuple was formed.
     pub(crate) fn natts(self) -> usize {
         usize::from(self.infomask2 & NATTS_MASK)
@@ -104,6 +111,46 @@ impl<'a> Tuple<'a> {
 
     fn has_nulls(self) -> bool {
         self.infomask & HAS_NULLS != 0
+    }
+}
+
+/// Forms a tuple column by column, as `heap_form_tuple` does.
+pub(crate) struct TupleBuilder<'a> {
+    body: &'a mut Vec<u8>,
+    hoff: u8,
+    natts: u16,
+    infomask: u16,
+}
+
+impl<'a> TupleBuilder<'a> {
+    pub(crate) fn new(max_columns: usize, body: &'a mut Vec<u8>) -> Result<Self, Malformed> {
+        let hoff = Align::Double.round_up(HEADER_LEN + max_columns.div_ceil(8));
+        body.clear();
+        body.resize(hoff - HEADER_LEN, 0);
+        let hoff = hoff.try_into().map_err(|_| Malformed("a table has too many columns"))?;
+        Ok(Self { body, hoff, natts: 0, infomask: HAS_NULLS })
+    }
+
+    pub(crate) fn null(&mut self) {
+        self.natts += 1;
+    }
+
+    /// A varlena comes with its header.
+    pub(crate) fn value(&mut self, storage: Storage, stored: &[u8]) {
+        self.body[usize::from(self.natts / 8)] |= 1 << (self.natts % 8);
+        self.natts += 1;
+        match stored.first().filter(|_| storage.is_varlena()) {
+            Some(&varlena::EXTERNAL_HEADER) => self.infomask |= HAS_EXTERNAL,
+            Some(first) if first & 1 == 1 => {}
+            _ => self
+                .body
+                .resize(storage.align.round_up(HEADER_LEN + self.body.len()) - HEADER_LEN, 0),
+        }
+        self.body.extend_from_slice(stored);
+    }
+
+    pub(crate) fn finish(self) -> Tuple<'a> {
+        Tuple { infomask2: self.natts, infomask: self.infomask, hoff: self.hoff, body: self.body }
     }
 }
 
@@ -186,6 +233,10 @@ impl<'a> Columns<'a> {
     pub(crate) fn is_exhausted(&self) -> bool {
         self.index == self.natts && self.values.offset == self.values.data.len()
     }
+
+    pub(crate) fn check_exhausted(&self) -> Result<(), Malformed> {
+        self.is_exhausted().then_some(()).ok_or(Malformed("it has more data than columns"))
+    }
 }
 
 /// Looks up the null bitmap of a tuple or an array, where a set bit marks a value.
@@ -267,6 +318,18 @@ mod tests {
         ];
         assert_eq!(values, expected);
         assert!(columns.is_exhausted());
+    }
+
+    #[test]
+    fn forms_the_same_row() {
+        let mut body = Vec::new();
+        let mut builder = TupleBuilder::new(5, &mut body).unwrap();
+        builder.value(BOOL, &[1]);
+        builder.null();
+        builder.value(TEXT, b"\x05a");
+        builder.value(TEXT, b"\x14\0\0\0b");
+        builder.value(INT, &[7, 0, 0, 0]);
+        assert_eq!(builder.finish().body, Tuple::from_wal(ROW).unwrap().body);
     }
 
     #[test]

@@ -13,7 +13,7 @@ use super::fields::{Fields, Malformed};
 use super::ids::Oid;
 use super::pglz;
 
-const EXTERNAL_HEADER: u8 = 0x01;
+pub(super) const EXTERNAL_HEADER: u8 = 0x01;
 const ON_DISK_TAG: u8 = 18;
 const POINTER_LEN: usize = 18;
 const SIZE_MASK: u32 = (1 << 30) - 1;
@@ -143,6 +143,13 @@ impl ToastPointer {
             value: fields.oid()?,
             table: fields.oid()?,
         })
+    }
+
+    /// The value as a tuple would hold it, from its chunks joined in order.
+    pub(crate) fn inline(self, chunks: &[u8]) -> Vec<u8> {
+        let is_compressed = u32::from(self.stored_len < self.raw_len);
+        let header = (chunks.len() as u32 + 4) << 2 | is_compressed << 1;
+        [&header.to_le_bytes(), chunks].concat()
     }
 
     /// The value's contents, from its chunks joined in order.

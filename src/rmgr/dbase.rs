@@ -33,6 +33,12 @@ pub(crate) enum Dbase<'a> {
 }
 
 impl<'a> Dbase<'a> {
+    /// The database and its tablespace, if this makes a new one whose pages are not logged.
+    pub(crate) fn new_copy(self) -> Option<(Oid, Oid)> {
+        let Self::Copy { database, tablespace, source_database, .. } = self else { return None };
+        (database != source_database).then_some((database, tablespace))
+    }
+
     pub(crate) fn parse(record: &Record<'a>) -> Result<Self, Malformed> {
         let main = &mut Fields::new(record.main_data());
         let database = main.oid()?;

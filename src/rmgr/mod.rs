@@ -9,6 +9,7 @@ mod info;
 mod invalidation;
 mod list;
 pub(crate) mod message;
+pub(crate) mod multixact;
 mod names;
 pub(crate) mod origin;
 pub(crate) mod prune;

@@ -4,7 +4,7 @@
 //! held back: a sound record after it makes it a break, and with none it may be the end.
 
 use super::fault::{Break, Cause, Error, Fault};
-use super::page_header::PageHeader;
+use super::page_header::{LONGEST_PAGE_HEADER, PageHeader};
 use super::pages::PAGE;
 use crate::pg::Lsn;
 use crate::source::Wal;
@@ -31,6 +31,15 @@ pub(crate) struct End {
     /// What stands after the last record, if it is neither blank nor a break: a record that is
     /// unfinished, torn by a crash, or damaged. These cannot be told apart.
     pub(crate) torn: Option<Fault>,
+}
+
+impl End {
+    /// Whether every record that starts before `lsn` was read.
+    pub(crate) fn reaches(&self, lsn: Lsn) -> bool {
+        // The server's own position for the end of the WAL may lie past a page header.
+        let header = if self.next.0.is_multiple_of(PAGE) { LONGEST_PAGE_HEADER } else { 0 };
+        lsn <= self.next + header
+    }
 }
 
 pub(super) struct Chain<'wal> {

@@ -14,6 +14,7 @@ impl RmgrId {
     pub(crate) const SMGR: Self = Self(2);
     pub(crate) const DBASE: Self = Self(4);
     pub(crate) const TABLESPACE: Self = Self(5);
+    pub(crate) const MULTIXACT: Self = Self(6);
     pub(crate) const RELMAP: Self = Self(7);
     pub(crate) const STANDBY: Self = Self(8);
     pub(crate) const HEAP2: Self = Self(9);

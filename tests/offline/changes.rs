@@ -134,19 +134,21 @@ fn rows_without_a_schema_are_kept_and_counted() {
 }
 
 #[test]
-fn wal_below_logical_is_refused() {
+fn a_truncate_is_told_at_every_wal_level() {
     for major in MAJORS {
         let fixture = Fixture::open(major, "operations/wal-level");
-        let command = || walscan("changes --format json").arg(fixture.path("data"));
-        for level in ["replica", "minimal"] {
+        for (level, status) in [("replica", 0), ("minimal", 3)] {
             let truncate = &fixture.facts()["cases"][level];
             let [start, end] = ["before", "after"].map(|key| truncate[key].as_str().unwrap());
-            command().words(&format!("--start {start} --end {end}")).run().refuses(&["wal_level"]);
+            let command = walscan(&format!("changes --format json --start {start} --end {end}"));
+            let outcome = command.arg(fixture.path("data")).run().exits(status);
+            assert!(outcome.json_lines().iter().any(|line| line["action"] == "T"), "{outcome}");
+            assert_eq!(
+                outcome.stderr.contains("wal_level = minimal"),
+                level == "minimal",
+                "{outcome}"
+            );
         }
-        let refusal = command().run().refuses(&["wal_level below logical", "from --start "]);
-        let (_, remedy) = refusal.stderr.split_once("from --start ").unwrap();
-        let start = remedy.split(' ').next().unwrap();
-        assert!(!command().words("--start").arg(start).run().exits(0).json_lines().is_empty());
     }
 }
 

@@ -15,7 +15,7 @@ fn changes(fixture: &Fixture, words: &str) -> Outcome {
 fn keyed_rows(script: &Outcome) -> (Vec<u32>, bool) {
     let id = |line: &str| {
         let rest = line.strip_prefix("INSERT INTO public.keyed (id, note) VALUES (");
-        let rest = rest.or(line.strip_prefix("DELETE FROM ONLY public.keyed WHERE id = "))?;
+        let rest = rest.or(line.split("DELETE FROM ONLY public.keyed WHERE id = ").nth(1))?;
         rest.chars().next()?.to_digit(10)
     };
     let text = &script.stdout;
@@ -28,13 +28,22 @@ fn scripts_are_the_ones_that_servers_have_applied() {
     for major in MAJORS {
         let fixture = Fixture::open(major, "scripts/history");
         let range = format!("--start {} --end {}", fixture.lsn("start"), fixture.lsn("end"));
-        for (format, flags) in
-            [("sql", ""), ("undo", ""), ("sql", "--strict"), ("undo", "--strict")]
-        {
-            let script = changes(&fixture, &format!("{range} --format {format} {flags}")).exits(0);
-            let lines = script.stdout.lines().map(|line| line.split(" -- xid ").next().unwrap());
-            let found: String = lines.flat_map(|line| [line, "\n"]).collect();
-            let expected = fs::read_to_string(fixtures_dir().join(format!("scripts/{format}.sql")));
+        for (name, flags) in [
+            ("sql", "--format sql"),
+            ("sql", "--format sql --strict"),
+            ("undo", "--format undo"),
+            ("strict-undo", "--format undo --strict"),
+        ] {
+            let script = changes(&fixture, &format!("{range} {flags}")).exits(0);
+            let lines = script.stdout.lines().map(|line| line.split("-- xid ").next().unwrap());
+            // Positions differ between majors.
+            let lines = lines.map(|line| match line.split_once(" since ") {
+                Some((start, rest)) => format!("{start}{}", &rest[rest.find('\'').unwrap()..]),
+                None => line.trim_end().to_owned(),
+            });
+            let found: String =
+                lines.filter(|line| !line.is_empty()).map(|line| line + "\n").collect();
+            let expected = fs::read_to_string(fixtures_dir().join(format!("scripts/{name}.sql")));
             assert_same_text(&found, &expected.unwrap());
         }
     }
@@ -50,7 +59,7 @@ fn strict_output_ends_before_the_first_inexact_transaction() {
     assert_eq!(keyed_rows(&run("--format undo --strict")), (vec![5], true));
     let strict = run("--format sql --strict");
     assert_eq!(keyed_rows(&strict), (vec![3], true));
-    assert!(strict.stderr.contains("DELETE on public.keyless"), "{strict}");
+    assert!(strict.stderr.contains("public.trees"), "{strict}");
     assert!(!strict.stderr.contains("is a comment"), "{strict}");
 }
 

@@ -19,6 +19,7 @@ use crate::heap::FileKey;
 use crate::pg::page::Page;
 use crate::pg::{BlockNumber, FileNode, Lsn, Malformed, Oid, PAGE_SIZE, Xid};
 use crate::source::Wal;
+use crate::xact;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Base<'a> {
@@ -75,6 +76,12 @@ impl Base<'_> {
             found > expected && wal.segments().last().is_none_or(|last| lsn >= last.start());
         if found != expected && !is_later {
             return Err(Error::OtherTimeline { what, lsn, found, expected });
+        }
+        if let Self::Directory(directory) = self
+            && found == expected
+            && xact::contradicts(wal, directory.control())?
+        {
+            return Err(Error::Diverged { what, lsn });
         }
         Ok(())
     }

@@ -194,6 +194,7 @@ impl<'a> Builder<'a> {
         mut invalidated: Vec<(Oid, Oid)>,
     ) -> bool {
         edits.sort_by_key(|edit| edit.lsn);
+        let has_logged_locks = edits.iter().any(|edit| matches!(edit.kind, EditKind::Lock(_)));
         self.temporary.forget(&mut self.store, xid, outcome, &mut edits);
         if edits.iter().all(|edit| matches!(edit.kind, EditKind::Lock(_))) {
             return false;
@@ -218,7 +219,7 @@ impl<'a> Builder<'a> {
         let edits = edits.as_slice().into();
         self.fates.insert(xid, fate);
         self.epochs.extend(outcome.commit().map(|commit| commit.lsn));
-        self.transactions.push(CatalogXact { xid, outcome, edits, invalidated });
+        self.transactions.push(CatalogXact { xid, outcome, has_logged_locks, edits, invalidated });
         true
     }
 }

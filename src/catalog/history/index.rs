@@ -4,8 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lookup::Lookup;
 use super::operation::Operation;
-use crate::catalog::mvcc::{CatalogXact, Fate, TemporaryRows, Version, VersionId};
-use crate::catalog::rows::{Catalog, CatalogFiles, FileKind};
+use crate::catalog::mvcc::{CatalogXact, EditKind, Fate, TemporaryRows, Version, VersionId};
+use crate::catalog::rows::{Catalog, CatalogFiles, Class, FileKind, RowType};
 use crate::pg::{FileNode, Lsn, Oid, Xid};
 use crate::source::Identity;
 use crate::wal::{Break, End};
@@ -87,6 +87,16 @@ impl History {
             .iter()
             .take_while(|xact| xact.outcome.commit_point() == commit)
             .find(|xact| xact.xid == top)
+    }
+
+    /// The pg_class rows with which a transaction gave a relation a new file, and their databases.
+    pub(crate) fn new_files(&self, xact: &CatalogXact) -> impl Iterator<Item = (Oid, &Class)> {
+        let class = |id: Option<VersionId>| Class::of(self.version(id?).row()?);
+        xact.edits.iter().filter_map(move |edit| {
+            let EditKind::Row { old, new } = edit.kind else { return None };
+            let new = class(new).filter(|new| new.file.is_valid())?;
+            (old.is_none() || class(old)?.file != new.file).then_some((edit.database, new))
+        })
     }
 
     /// The operations of one top-level transaction.

@@ -75,6 +75,8 @@ impl Outcome {
 pub(crate) struct CatalogXact {
     pub(crate) xid: Xid,
     pub(crate) outcome: Outcome,
+    /// Whether it logged an exclusive lock, which nothing does at `wal_level = minimal`.
+    pub(crate) has_logged_locks: bool,
     /// In LSN order.
     pub(in crate::catalog) edits: Box<[Edit]>,
     /// The relations that its commit invalidates. Kept only if the edits do not tell it all.

@@ -11,12 +11,17 @@ use super::trace::TracedRecord;
 use crate::changes::format::entry::{BLOCK_LEN, Entries};
 use crate::changes::model::change::OwnedChange;
 use crate::changes::model::transaction::CommittedXact;
-use crate::pg::{Lsn, Xid};
+use crate::changes::schema::below_logical::Truncation;
+use crate::pg::{Lsn, Oid, Xid};
 use crate::xact::{Landmark, Prepared};
 
 /// What the ordered stage must do, in LSN order. A range is of [`Batch::packed`].
 pub(crate) enum BatchEvent {
-    Entries(Xid, Range<usize>),
+    Entries(Writer, Range<usize>),
+    /// Entries about a row of an unknown file, which at `logical` is a catalog's or a rewrite's.
+    UnlessLogical(Writer, Range<usize>),
+    /// A TRUNCATE that the catalog shows. At `logical` it has a record of its own.
+    Truncation(Truncation),
     Row(Xid, Box<DeferredRow>),
     /// The transaction's next row is a speculative insert, which counts only if it is confirmed.
     Speculate(Xid),
@@ -33,11 +38,18 @@ pub(crate) enum BatchEvent {
     Abort(Xid, Box<[Xid]>),
     Prepare(Box<Prepared>),
     Landmark(Box<Landmark>),
-    /// A commit in the range asked for, written below `wal_level = logical`.
+    /// A commit in the range asked for, written below `wal_level = logical` where that will not do.
     NotLogical(Lsn),
     /// A catalog change of the kind that only `logical` logs.
     Logical,
     Trace(TracedRecord),
+}
+
+/// A transaction or subtransaction, and its database.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Writer {
+    pub(crate) xid: Xid,
+    pub(crate) database: Oid,
 }
 
 /// A row that is left for the ordered stage to encode.
@@ -61,24 +73,24 @@ pub(crate) struct Batch {
 
 impl Batch {
     /// Gives a transaction the entries of its record at `lsn`.
-    pub(super) fn write(&mut self, xid: Xid, lsn: Lsn, write: impl FnOnce(&mut Entries<'_>)) {
+    pub(super) fn write(&mut self, writer: Writer, lsn: Lsn, write: impl FnOnce(&mut Entries<'_>)) {
         let start = self.packed.len();
         write(&mut Entries { lsn, packed: &mut self.packed });
-        self.add_entries(xid, start);
+        self.add_entries(writer, start);
     }
 
     /// Gives the entries from `start` on to a transaction, joining them to its last if it can.
     #[inline]
-    pub(super) fn add_entries(&mut self, xid: Xid, start: usize) {
+    pub(super) fn add_entries(&mut self, writer: Writer, start: usize) {
         let end = self.packed.len();
         match self.events.last_mut() {
             _ if start == end => {}
             Some(BatchEvent::Entries(last, range))
-                if *last == xid && end - range.start <= BLOCK_LEN =>
+                if *last == writer && end - range.start <= BLOCK_LEN =>
             {
                 range.end = end;
             }
-            _ => self.events.push(BatchEvent::Entries(xid, start..end)),
+            _ => self.events.push(BatchEvent::Entries(writer, start..end)),
         }
     }
 }

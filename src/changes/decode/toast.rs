@@ -6,12 +6,10 @@
 use rustc_hash::FxHashMap;
 
 use crate::changes::model::table::Table;
-use crate::pg::tuple::{Align, Storage, Stored, Tuple};
+use crate::heap::toast::Chunk;
+use crate::pg::tuple::{Stored, Tuple};
 use crate::pg::varlena::{ToastPointer, Varlena};
-use crate::pg::{Fields, Malformed, Oid};
-
-const INTEGER: Storage = Storage { len: 4, align: Align::Int };
-const BYTEA: Storage = Storage { len: -1, align: Align::Int };
+use crate::pg::{Malformed, Oid};
 
 /// The chunks that one transaction has written and that no row has claimed yet.
 #[derive(Debug, Default)]
@@ -25,17 +23,9 @@ struct ChunkRun {
 }
 
 impl Chunks {
-    /// Adds a TOAST table's row: `chunk_id`, `chunk_seq`, `chunk_data`.
+    /// Adds a TOAST table's row.
     pub(crate) fn add(&mut self, tuple: Tuple<'_>) -> Result<(), Malformed> {
-        const NOT_A_CHUNK: Malformed = Malformed("a TOAST table's row is not a chunk");
-        let mut columns = tuple.columns();
-        let mut next = |storage| match columns.next(storage)? {
-            Stored::Bytes(bytes) => Ok(bytes),
-            Stored::Null | Stored::Absent => Err(NOT_A_CHUNK),
-        };
-        let value = Fields::new(next(INTEGER)?).oid()?;
-        let number = Fields::new(next(INTEGER)?).u32()?;
-        let Varlena::Inline(bytes) = Varlena::parse(next(BYTEA)?)? else { return Err(NOT_A_CHUNK) };
+        let Chunk { value, number, bytes } = Chunk::parse(tuple)?;
         self.extend(value, number..number.saturating_add(1), bytes);
         Ok(())
     }
@@ -85,7 +75,7 @@ impl Chunks {
     }
 }
 
-fn pointers(table: &Table, tuple: Tuple<'_>) -> impl Iterator<Item = ToastPointer> {
+pub(crate) fn pointers(table: &Table, tuple: Tuple<'_>) -> impl Iterator<Item = ToastPointer> {
     let mut columns = tuple.columns();
     let storages = table.relation.columns.iter().map(|column| column.data_type.storage);
     storages.filter_map(move |storage| match columns.next(storage) {

@@ -7,6 +7,7 @@ use std::ops::Range;
 use super::tables::EncodedTable;
 use super::toast::Chunks;
 use crate::catalog::Moment;
+use crate::changes::conditions::Conditions;
 use crate::changes::format::entry::Entries;
 use crate::changes::format::traits::Encoder;
 use crate::changes::model::change::Change;
@@ -32,6 +33,7 @@ pub(crate) struct ChangePrinter<'a> {
     pub(crate) names_at: Option<Moment>,
     pub(crate) charset: &'a Charset,
     pub(crate) wanted: Wanted,
+    pub(crate) conditions: &'a Conditions,
 }
 
 /// The buffers that one thread uses again for each change.
@@ -53,18 +55,17 @@ impl ChangePrinter<'_> {
         entries: &mut Entries<'_>,
     ) {
         let Some(encoder) = encoder else { return };
+        let at = Moment { lsn: entries.lsn, xid };
         warn_if_unsure(table, entries);
         let operation = match table.row_filter {
-            None => Some(change.operation),
-            Some(_) => self.filter(table, change, chunks, entries),
+            None if self.conditions.is_empty() => Some(change.operation),
+            _ => self.filter(table, change, at, chunks, entries),
         };
         let Some(operation) = operation else { return };
         let change =
             Change { new: change.new.filter(|_| operation != ChangeKind::Delete), ..change };
-        let at = self.names_at.unwrap_or(Moment { lsn: entries.lsn, xid });
-        let scope = Some(Scope { names: self.names, database: table.database, at });
-        let dialect = Dialect { scope, ..self.dialect };
-        let mut reader = TupleReader { printer: self, dialect, table, chunks, entries };
+        let dialect = self.dialect_at(table, at);
+        let mut reader = TupleReader { charset: self.charset, dialect, table, chunks, entries };
         if let Err(cause) = reader.read_change(change, rows) {
             let reason = format!("a row of {} does not fit the catalog ({cause})", table.name());
             return self.write_undecoded(&reason, change, entries);
@@ -77,15 +78,48 @@ impl ChangePrinter<'_> {
         encoder.encode(Decoded { table, operation, old, new }, entries);
     }
 
-    /// The operation that a change is output as under its table's row filter, if any.
+    #[inline]
+    fn dialect_at(&self, table: &Table, at: Moment) -> Dialect<'_> {
+        let at = self.names_at.unwrap_or(at);
+        let scope = Some(Scope { names: self.names, database: table.database, at });
+        Dialect { scope, ..self.dialect }
+    }
+
+    /// Whether a change meets the user's conditions; `None` if that cannot be told.
+    #[inline]
+    pub(super) fn matches(
+        &self,
+        table: &Table,
+        change: Change<'_>,
+        at: Moment,
+        chunks: Option<&Chunks>,
+    ) -> Option<bool> {
+        if self.conditions.is_empty() {
+            return Some(true);
+        }
+        self.conditions.test(table, change, &self.dialect_at(table, at), chunks)
+    }
+
+    /// The operation that a change is output as under the user's conditions and its table's row
+    /// filter, if any.
     fn filter(
         &self,
         table: &Table,
         change: Change<'_>,
+        at: Moment,
         chunks: &mut Chunks,
         entries: &mut Entries<'_>,
     ) -> Option<ChangeKind> {
-        let outcome = self.wanted.apply(table, change, &|pointer| chunks.get(pointer));
+        let outcome = match self.matches(table, change, at, Some(chunks)) {
+            Some(true) => self.wanted.apply(table, change, &|pointer| chunks.get(pointer)),
+            Some(false) => Ok(None),
+            None => {
+                let cause =
+                    format_args!("{}: a value that --where tests is not known", table.name());
+                entries.warning(cause, "such rows are left out");
+                Ok(None)
+            }
+        };
         let operation = outcome.unwrap_or_else(|cause| {
             let outcome = "such rows are left out, and --table gives all of a table's rows";
             entries.warning(format_args!("{}: {cause}", table.name()), outcome);
@@ -118,6 +152,19 @@ pub(super) fn warn_if_unsure(table: &Table, entries: &mut Entries<'_>) {
     }
 }
 
+/// Prints a row as its page has it, in UTF-8. A value that is still a TOAST pointer is unknown.
+#[inline]
+pub(crate) fn read_stored_row(
+    table: &Table,
+    tuple: Tuple<'_>,
+    dialect: Dialect<'_>,
+    row: &mut DecodedRow,
+    entries: &mut Entries<'_>,
+) -> Result<(), Malformed> {
+    let (charset, chunks) = (&Charset::UTF8, &mut Chunks::default());
+    TupleReader { charset, dialect, table, chunks, entries }.read(tuple, RowVersion::Old, row)
+}
+
 /// Which version of a row a tuple is, which decides what its nulls and TOAST pointers mean.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum RowVersion {
@@ -128,7 +175,7 @@ enum RowVersion {
 }
 
 struct TupleReader<'a, 'b> {
-    printer: &'a ChangePrinter<'a>,
+    charset: &'a Charset,
     dialect: Dialect<'a>,
     table: &'a Table,
     chunks: &'a mut Chunks,
@@ -174,11 +221,7 @@ impl TupleReader<'_, '_> {
                 }
             });
         }
-        if columns.is_exhausted() {
-            Ok(())
-        } else {
-            Err(Malformed("it has more data than columns"))
-        }
+        columns.check_exhausted()
     }
 
     #[inline(always)]
@@ -204,7 +247,11 @@ impl TupleReader<'_, '_> {
                     Err(cause) => self.keep_raw(column, &chunks, cause.into(), out),
                 },
                 None if version == RowVersion::Updated => Cell::Unchanged,
-                None => self.keep_raw(column, stored, Unprintable::MissingChunks, out),
+                None if version == RowVersion::Inserted => {
+                    self.keep_raw(column, stored, Unprintable::MissingChunks, out)
+                }
+                // Whoever left the pointer in an old row has warned of it, if the value is needed.
+                None => Cell::Unknown,
             },
         })
     }
@@ -227,7 +274,7 @@ impl TupleReader<'_, '_> {
 
     #[inline]
     fn convert_from(&self, start: usize, out: &mut Vec<u8>) -> Result<(), Unprintable> {
-        let converted = self.printer.charset.value(&out[start..], self.table.encoding);
+        let converted = self.charset.value(&out[start..], self.table.encoding);
         if let Cow::Owned(text) = converted.ok_or(Unprintable::Unconvertible)? {
             out.truncate(start);
             out.extend_from_slice(&text);

@@ -1,110 +1,140 @@
 //! Turns a stretch of WAL into encoded rows, sorted by nothing but LSN.
 //!
-//! It models PostgreSQL's `decode.c`, and goes on to do the output plugin's work as well. Two
-//! kinds of row are passed on as they are: one whose TOAST chunks may be in an earlier batch, and
-//! those that would make this batch too large, since a compressed value can grow a hundredfold.
+//! It models PostgreSQL's `decode.c`, and goes on to do the output plugin's work as well.
 
-use std::sync::Arc;
-
-use rustc_hash::FxHashSet;
-
-use super::batch::{Batch, BatchEvent, DeferredRow};
-use super::tables::{TableCache, WorkerCache};
+use super::batch::{Batch, BatchEvent, Writer};
+use super::chooser::Chooser;
+use super::rows::{RowDecoder, RowWork};
 use super::trace::Tracer;
-use super::tuple::{ChangePrinter, RowBuffers, warn_if_unsure};
+use super::truncate::write_truncate;
 use crate::catalog::Moment;
-use crate::changes::filter::Filter;
-use crate::changes::format::entry::{Entries, EntryKind};
-use crate::changes::model::change::{Change, OwnedChange};
+use crate::changes::format::entry::Entries;
+use crate::changes::model::change::LoggedRow;
 use crate::changes::model::operation::ChangeKind;
 use crate::changes::model::transaction::{CommittedXact, Replicated};
-use crate::changes::schema::lookup::{Found, Schemas};
-use crate::pg::tuple::Tuple;
-use crate::pg::{FileNode, Malformed, Oid, Xid};
-use crate::rmgr::heap::{Heap, NewRow, Truncate};
+use crate::changes::old_rows::complete::ImageBuffer;
+use crate::changes::old_rows::finder::Finder;
+use crate::changes::schema::below_logical::Truncations;
+use crate::pg::{Malformed, Oid, Xid};
+use crate::rmgr::heap::Heap;
 use crate::rmgr::heap2::{Heap2, MultiInsert};
 use crate::rmgr::message::Message;
+use crate::rmgr::smgr::Smgr;
 use crate::rmgr::xact::{Completion, Xact};
 use crate::wal::{Record, Reducer, RmgrId, Spares};
 use crate::xact::{Landmark, Prepared};
 
 pub(crate) struct ChangeDecoder<'a> {
-    pub(crate) filter: &'a Filter,
-    pub(crate) schemas: &'a Schemas<'a>,
-    pub(crate) tables: TableCache<'a>,
-    pub(crate) printer: ChangePrinter<'a>,
+    chooser: &'a Chooser<'a>,
+    rows: RowDecoder<'a>,
+    /// `None` if only `logical` will do, or no TRUNCATE is wanted.
+    truncations: Option<Truncations<'a>>,
     /// The database of the slot whose reorder buffer is to be traced, if any.
-    pub(crate) traced: Option<Oid>,
-    /// A batch with more output than this encodes no more rows.
-    pub(crate) output_limit: usize,
-    pub(crate) spares: Spares<u8>,
+    traced: Option<Oid>,
+    spares: Spares<u8>,
 }
 
 /// A batch, and what its worker keeps while it fills it.
 #[derive(Default)]
 pub(crate) struct Work {
-    pub(crate) batch: Batch,
-    /// Transactions known to have no chunks waiting in an earlier batch. An update logs a row lock
-    /// before it writes or keeps any TOASTed value, and that record is the proof.
-    without_earlier_chunks: FxHashSet<Xid>,
-    cache: WorkerCache,
-    rows: RowBuffers,
+    rows: RowWork,
+    image: ImageBuffer,
     tracer: Option<Tracer>,
+}
+
+impl Work {
+    pub(crate) fn batch(&mut self) -> &mut Batch {
+        &mut self.rows.output.batch
+    }
+
+    fn of(batch: Batch) -> Self {
+        let mut work = Self::default();
+        *work.batch() = batch;
+        work
+    }
 }
 
 impl Reducer for ChangeDecoder<'_> {
     type Batch = Work;
 
     fn begin(&self) -> Work {
-        Work {
-            batch: Batch { packed: self.spares.take(), ..Batch::default() },
-            tracer: self.traced.map(|database| Tracer::new(database, self.filter.only_local)),
-            ..Work::default()
-        }
+        let only_local = self.chooser.filter.only_local;
+        let tracer = self.traced.map(|database| Tracer::new(database, only_local));
+        Work { tracer, ..Work::of(Batch { packed: self.spares.take(), ..Batch::default() }) }
     }
 
     #[inline]
     fn visit(&self, work: &mut Work, record: &Record<'_>) -> Result<(), Malformed> {
-        let events = &mut work.batch.events;
+        let events = &mut work.rows.output.batch.events;
         if let Some(tracer) = &mut work.tracer {
             tracer.visit(record, |trace| events.push(BatchEvent::Trace(trace)))?;
         }
-        let at = Moment { lsn: record.lsn(), xid: record.xid() };
-        let is_wanted = !self.filter.only_local || record.origin().is_none();
+        let is_wanted = self.chooser.admits(record);
         match record.rmgr() {
-            RmgrId::HEAP if is_wanted => self.heap(work, at, Heap::parse(record)?)?,
+            RmgrId::HEAP if is_wanted => self.heap(work, record, Heap::parse(record)?)?,
             RmgrId::HEAP2 if is_wanted => match Heap2::parse(record)? {
-                Heap2::MultiInsert(insert) => self.multi_insert(work, at, &insert)?,
+                Heap2::MultiInsert(insert) => self.multi_insert(work, record, &insert)?,
                 Heap2::NewCid(_) if !matches!(events.last(), Some(BatchEvent::Logical)) => {
                     events.push(BatchEvent::Logical);
                 }
                 _ => {}
             },
-            RmgrId::MESSAGE if is_wanted => {
-                self.message(&mut work.batch, record, &Message::parse(record)?);
+            RmgrId::SMGR if is_wanted => {
+                if let Some(truncations) = &self.truncations
+                    && let Smgr::Truncate { file, blocks_kept: 0, .. } = Smgr::parse(record)?
+                {
+                    let truncation = truncations.by_emptying(file, moment(record));
+                    events.extend(truncation.map(BatchEvent::Truncation));
+                }
             }
-            RmgrId::XACT => self.outcome(&mut work.batch, record, Xact::parse(record)?, is_wanted),
+            RmgrId::MESSAGE if is_wanted => {
+                self.message(work.batch(), record, &Message::parse(record)?);
+            }
+            RmgrId::XACT => self.outcome(work.batch(), record, Xact::parse(record)?),
             _ => events.extend(Landmark::of(record)?.map(Box::new).map(BatchEvent::Landmark)),
         }
-        work.batch.end = record.end();
+        work.batch().end = record.end();
         Ok(())
+    }
+
+    /// An old TOASTed value takes up no WAL, so nothing else bounds them.
+    fn is_full(&self, work: &Work) -> bool {
+        work.rows.output.fetched_len > self.rows.output_limit / 8
     }
 
     /// Frees the rest in the thread that made it.
     fn finish(&self, work: &mut Work) {
-        *work = Work { batch: std::mem::take(&mut work.batch), ..Work::default() };
+        *work = Work::of(std::mem::take(work.batch()));
     }
 }
 
-impl ChangeDecoder<'_> {
+impl<'a> ChangeDecoder<'a> {
+    /// Without a `finder`, the WAL must be `logical`. A batch with more output than `output_limit`
+    /// encodes no more rows.
+    pub(crate) fn new(
+        chooser: &'a Chooser<'a>,
+        finder: Option<&'a Finder<'a>>,
+        traced: Option<Oid>,
+        output_limit: usize,
+    ) -> Self {
+        let has_truncates = finder.is_some() && chooser.filter.operations.has(ChangeKind::Truncate);
+        Self {
+            chooser,
+            rows: RowDecoder { chooser, finder, output_limit },
+            truncations: has_truncates.then(|| Truncations::new(chooser.schemas.history)),
+            traced,
+            spares: Spares::default(),
+        }
+    }
+
     /// Takes back a batch's `packed`, unless some huge row has blown it up.
     pub(crate) fn recycle(&self, packed: Vec<u8>) {
-        if packed.capacity() <= self.output_limit {
+        if packed.capacity() <= self.rows.output_limit {
             self.spares.give_back(packed);
         }
     }
 
-    fn outcome(&self, batch: &mut Batch, record: &Record<'_>, xact: Xact<'_>, is_wanted: bool) {
+    fn outcome(&self, batch: &mut Batch, record: &Record<'_>, xact: Xact<'_>) {
         let (lsn, end) = (record.lsn(), record.end());
         let Completion { xid, time, subxids, database, origin, .. } = match xact {
             Xact::Commit(ending) | Xact::Abort(ending) => ending,
@@ -119,16 +149,17 @@ impl ChangeDecoder<'_> {
             subxids.iter().chain([xid]).for_each(|xid| drop(batch.chunks.remove(&xid)));
         }
         let subxids: Box<[Xid]> = subxids.iter().collect();
+        let is_wanted =
+            self.chooser.has_origin(record) && self.chooser.filter.admits(lsn, xid, &subxids);
         batch.events.push(match database {
             _ if matches!(xact, Xact::Abort(_)) => BatchEvent::Abort(xid, subxids),
-            _ if !is_wanted || !self.filter.admits(lsn, xid, &subxids) => {
-                BatchEvent::Skip(xid, subxids, lsn)
-            }
+            _ if !is_wanted => BatchEvent::Skip(xid, subxids, lsn),
             // At `logical` every commit names its database; below it, only one that ran DDL does.
-            None => BatchEvent::NotLogical(lsn),
-            Some(database) => {
+            None if self.rows.finder.is_none() => BatchEvent::NotLogical(lsn),
+            _ => {
                 let origin = record.origin().zip(origin);
                 let origin = origin.map(|(id, commit)| Box::new(Replicated { id, commit }));
+                let database = database.unwrap_or(Oid::INVALID);
                 BatchEvent::Deliver(
                     CommittedXact { xid, lsn, end, time, database, origin },
                     subxids,
@@ -137,163 +168,81 @@ impl ChangeDecoder<'_> {
         });
     }
 
-    fn heap(&self, work: &mut Work, at: Moment, heap: Heap<'_>) -> Result<(), Malformed> {
-        let events = &mut work.batch.events;
+    #[inline]
+    fn heap(&self, work: &mut Work, record: &Record<'_>, heap: Heap<'_>) -> Result<(), Malformed> {
+        let (at, output) = (moment(record), &mut work.rows.output);
+        let events = &mut output.batch.events;
         match heap {
-            Heap::Insert(insert) => {
-                if insert.flags.is_speculative() {
-                    events.push(BatchEvent::Speculate(at.xid));
-                }
-                match insert.tuple.filter(|_| insert.flags.contains_new_tuple()) {
-                    Some(tuple) => return self.row(work, at, insert.file, Change::insert(tuple)),
-                    None => self.row_without_tuple(work, at, insert.file),
-                }
+            Heap::Insert(insert) if insert.flags.is_speculative() => {
+                events.push(BatchEvent::Speculate(at.xid));
             }
-            Heap::Update(update) => match update.new_row {
-                NewRow::Whole(new) if update.flags.contains_new_tuple() => {
-                    let (old, new) = (update.old_row, Some(new));
-                    let change = Change { operation: ChangeKind::Update, old, new };
-                    return self.row(work, at, update.file, change);
-                }
-                _ => self.row_without_tuple(work, at, update.file),
-            },
+            Heap::Update(update) if !update.flags.contains_new_tuple() => {
+                let truncation = self.truncations.as_ref().and_then(|all| all.by_update(at));
+                events.extend(truncation.map(BatchEvent::Truncation));
+            }
             Heap::Delete(delete) if delete.flags.is_super() => {
-                events.push(BatchEvent::Retract(at.xid))
-            }
-            Heap::Delete(delete) => {
-                let change =
-                    Change { operation: ChangeKind::Delete, old: delete.old_row, new: None };
-                return self.row(work, at, delete.file, change);
+                events.push(BatchEvent::Retract(at.xid));
             }
             Heap::Confirm(_) => events.push(BatchEvent::Confirm(at.xid)),
-            Heap::Truncate(truncate) => self.truncate(&mut work.batch, at, &truncate),
-            Heap::Lock(_) => drop(work.without_earlier_chunks.insert(at.xid)),
-            Heap::Inplace(_) => {}
+            Heap::Truncate(truncate)
+                if self.chooser.filter.operations.has(ChangeKind::Truncate) =>
+            {
+                let Chooser { schemas, printer, .. } = self.chooser;
+                let relations = truncate.relations.iter().map(|oid| (oid, at));
+                let writer = Writer { xid: at.xid, database: truncate.database };
+                output.batch.write(writer, at.lsn, |entries| {
+                    write_truncate(schemas, printer, &truncate, relations, entries);
+                });
+            }
+            Heap::Lock(_) => drop(output.without_earlier_chunks.insert(at.xid)),
+            _ => {}
         }
-        Ok(())
+        LoggedRow::of(heap).map_or(Ok(()), |row| self.rows.decode(&mut work.rows, record, &row))
     }
 
     fn multi_insert(
         &self,
-        work: &mut Work,
-        at: Moment,
+        Work { rows: work, image, .. }: &mut Work,
+        record: &Record<'_>,
         insert: &MultiInsert<'_>,
     ) -> Result<(), Malformed> {
-        match insert.rows().filter(|_| insert.flags.contains_new_tuple()) {
-            Some(mut rows) => {
-                rows.try_for_each(|row| self.row(work, at, insert.file, Change::insert(row?.1)))
-            }
-            None => {
-                self.row_without_tuple(work, at, insert.file);
-                Ok(())
-            }
+        let is_logical = insert.flags.contains_new_tuple();
+        let row = |tid, tuple| LoggedRow::insert(insert.file, tid, tuple, is_logical);
+        if let Some(mut rows) = insert.rows() {
+            return rows.try_for_each(|logged| {
+                let (tid, tuple) = logged?;
+                self.rows.decode(work, record, &row(tid, Some(tuple)))
+            });
         }
-    }
-
-    #[inline]
-    fn row(
-        &self,
-        work: &mut Work,
-        at: Moment,
-        file: FileNode,
-        change: Change<'_>,
-    ) -> Result<(), Malformed> {
-        let Work { batch, without_earlier_chunks, cache, rows, .. } = work;
-        let is_wanted = self.filter.operations.has(change.operation);
-        let start = batch.packed.len();
-        let mut entries = Entries { lsn: at.lsn, packed: &mut batch.packed };
-        let with_pointers = change.new.filter(|tuple| tuple.has_toast_pointers());
-        match self.tables.of_file(file, at, cache) {
-            Found::Toast => {
-                let add = |tuple: Tuple<'_>| batch.chunks.entry(at.xid).or_default().add(tuple);
-                return change.new.map_or(Ok(()), add);
-            }
-            Found::Table(target)
-                if target.reads(change.operation)
-                    && (is_wanted
-                        || self.printer.wanted.may_become(&target.table, change.operation)) =>
-            {
-                let mut chunks =
-                    with_pointers.and_then(|_| batch.chunks.remove(&at.xid)).unwrap_or_default();
-                let may_lack_chunks = with_pointers.is_some_and(|tuple| {
-                    !without_earlier_chunks.contains(&at.xid)
-                        && !chunks.has_all_for(&target.table, tuple)
-                });
-                if may_lack_chunks || start > self.output_limit {
-                    let (target, change) = (Arc::clone(target), OwnedChange::new(change));
-                    let row = DeferredRow { lsn: at.lsn, target, change, chunks };
-                    batch.events.push(BatchEvent::Row(at.xid, Box::new(row)));
-                    return Ok(());
-                }
-                self.printer.write(target, at.xid, change, &mut chunks, rows, &mut entries);
-                if !chunks.is_empty() {
-                    batch.chunks.insert(at.xid, chunks);
-                }
-            }
-            found => {
-                if let Found::Unknown(reason) | Found::Refused(reason) = found
-                    && is_wanted
-                {
-                    self.printer.write_undecoded(reason, change, &mut entries);
-                }
-                if with_pointers.is_some() {
-                    batch.chunks.remove(&at.xid);
-                    batch.events.push(BatchEvent::ForgetChunks(at.xid));
-                }
-            }
+        let Some(first) = insert.tids().next().map(|tid| row(tid, None)) else { return Ok(()) };
+        if !self.rows.is_read(work, moment(record), &first) {
+            return self.rows.decode(work, record, &first);
         }
-        batch.add_entries(at.xid, start);
-        Ok(())
-    }
-
-    /// Such a row is a catalog's or a rewrite's, or else was written below `logical`.
-    fn row_without_tuple(&self, work: &mut Work, at: Moment, file: FileNode) {
-        if let Found::Table(_) = self.tables.of_file(file, at, &mut work.cache) {
-            work.batch.write(at.xid, at.lsn, |entries| entries.push(EntryKind::NotLogical, |_| {}));
-        }
-    }
-
-    fn truncate(&self, batch: &mut Batch, at: Moment, truncate: &Truncate<'_>) {
-        let operation = ChangeKind::Truncate;
-        if !self.filter.operations.has(operation) {
-            return;
-        }
-        batch.write(at.xid, at.lsn, |entries| {
-            let mut tables = Vec::new();
-            for oid in truncate.relations.iter() {
-                match self.schemas.of_oid(truncate.database, oid, at) {
-                    Found::Table(table) if table.operations.has(operation) => {
-                        warn_if_unsure(&table, entries);
-                        tables.push(table);
-                    }
-                    Found::Unknown(reason) | Found::Refused(reason) => {
-                        let change = Change { operation, old: None, new: None };
-                        self.printer.write_undecoded(&reason, change, entries);
-                    }
-                    _ => {}
-                }
-            }
-            if !tables.is_empty() {
-                self.printer.encoder.truncate(&tables, truncate, entries);
-            }
-        });
+        let page = image.restore(record)?;
+        let mut tids = insert.tids();
+        tids.try_for_each(|tid| self.rows.decode(work, record, &row(tid, Some(page.row(tid)?))))
     }
 
     fn message(&self, batch: &mut Batch, record: &Record<'_>, message: &Message<'_>) {
-        let (filter, lsn) = (self.filter, record.lsn());
-        if !filter.operations.has(ChangeKind::Message) || !self.schemas.covers(message.database) {
+        let (Chooser { filter, schemas, printer, .. }, lsn) = (self.chooser, record.lsn());
+        if !filter.operations.has(ChangeKind::Message) || !schemas.covers(message.database) {
             return;
         }
-        let encoding = self.schemas.history.encoding(message.database, lsn);
+        let encoding = schemas.history.encoding(message.database, lsn);
         let write = |entries: &mut Entries<'_>| {
-            self.printer.encoder.message(message, record.end(), encoding, entries);
+            printer.encoder.message(message, record.end(), encoding, entries);
         };
         if message.transactional {
-            batch.write(record.xid(), lsn, write);
+            batch.write(Writer { xid: record.xid(), database: message.database }, lsn, write);
         } else if filter.commits.contains(&lsn) && filter.xids.is_empty() {
             let start = batch.packed.len();
             write(&mut Entries { lsn, packed: &mut batch.packed });
             batch.events.push(BatchEvent::Message(start..batch.packed.len()));
         }
     }
+}
+
+#[inline]
+fn moment(record: &Record<'_>) -> Moment {
+    Moment { lsn: record.lsn(), xid: record.xid() }
 }

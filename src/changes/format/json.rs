@@ -20,7 +20,10 @@ use crate::rmgr::message::Message;
 
 const NO_TRANSACTION: &str = r#""xid":null,"timestamp":null,"#;
 
-pub(crate) struct Json;
+pub(crate) struct Json {
+    /// Whether a TOASTed value that an update kept is taken from the old row.
+    pub(crate) has_full_rows: bool,
+}
 
 impl Encoder for Json {
     fn rows_of(&self, table: &Table) -> Result<Option<Box<dyn RowEncoder>>, String> {
@@ -32,7 +35,11 @@ impl Encoder for Json {
             member("type", &column.type_name.modified, &mut opening);
             JsonColumn { index, opening, scalar: column.own_scalar() }
         });
-        Ok(Some(Box::new(JsonTable { table: table_members(table), fields: fields.collect() })))
+        Ok(Some(Box::new(JsonTable {
+            table: table_members(table),
+            fields: fields.collect(),
+            has_full_rows: self.has_full_rows,
+        })))
     }
 
     fn truncate(&self, tables: &[Table], _: &Truncate<'_>, entries: &mut Entries<'_>) {
@@ -68,6 +75,7 @@ impl Encoder for Json {
 struct JsonTable {
     table: Vec<u8>,
     fields: Vec<JsonColumn>,
+    has_full_rows: bool,
 }
 
 struct JsonColumn {
@@ -79,15 +87,21 @@ struct JsonColumn {
 
 impl RowEncoder for JsonTable {
     fn encode(&self, change: Decoded<'_>, entries: &mut Entries<'_>) {
+        let after = |index| match (change.after(index), self.has_full_rows) {
+            (Cell::Unchanged, true) if change.before(index) != Cell::Unknown => {
+                change.before(index)
+            }
+            (value, _) => value,
+        };
         line(change.operation, entries, |out| {
             out.extend_from_slice(&self.table);
             if change.operation != ChangeKind::Delete {
-                self.known("columns", |index| change.after(index), out);
+                self.known("columns", after, out);
             }
             if change.operation != ChangeKind::Insert {
                 self.known("identity", |index| change.before(index), out);
             }
-            let is_unchanged = |field: &&JsonColumn| change.after(field.index) == Cell::Unchanged;
+            let is_unchanged = |field: &&JsonColumn| after(field.index) == Cell::Unchanged;
             let mut unchanged = self.fields.iter().filter(is_unchanged).peekable();
             if unchanged.peek().is_some() {
                 out.text(r#","unchanged":["#);
@@ -125,7 +139,7 @@ impl JsonColumn {
     }
 }
 
-fn literal(scalar: Option<Scalar>, text: &[u8], out: &mut Vec<u8>) {
+pub(crate) fn literal(scalar: Option<Scalar>, text: &[u8], out: &mut Vec<u8>) {
     use Scalar::{Bool, Bytea, Float4, Float8, Int2, Int4, Int8, Numeric, Oid};
     // JSON has no number for NaN or an infinity, so they stay strings.
     let is_finite = text.last().is_some_and(u8::is_ascii_digit);

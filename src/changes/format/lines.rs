@@ -60,6 +60,21 @@ impl Consumer for LineWriter<'_> {
     }
 }
 
+/// Writes lines whose columns may be set apart by tabs.
+pub(crate) fn write_rows(rows: &[u8], is_terminal: bool, out: &mut dyn Write) -> io::Result<()> {
+    if !is_terminal {
+        return out.write_all(rows);
+    }
+    let (mut escaped, is_layout) = (Vec::new(), |byte: &u8| matches!(byte, b'\t' | b'\n'));
+    for part in rows.split_inclusive(is_layout) {
+        let (text, end) =
+            part.split_at(part.len() - usize::from(part.last().is_some_and(is_layout)));
+        escape_controls(text, &mut escaped);
+        escaped.extend_from_slice(end);
+    }
+    out.write_all(&escaped)
+}
+
 /// Uses JSON's escapes, so that JSON stays valid.
 fn escape_controls(text: &[u8], out: &mut Vec<u8>) {
     for character in String::from_utf8_lossy(text).chars() {

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::entry::Entry;
-use super::sql::script::{COMMIT, SqlScript, incomplete_comment, write_begin};
+use super::sql::script::{COMMIT, SqlScript, incomplete_comment, write_heading};
 use super::traits::{BeginsAt, TransactionSink};
 use crate::changes::error::Error;
 use crate::changes::model::transaction::CommittedXact;
@@ -19,12 +19,14 @@ pub(crate) trait LineStack {
 pub(crate) struct UndoScript<'a, 'w> {
     pub(crate) script: SqlScript<'a, 'w>,
     pub(crate) stack: Box<dyn LineStack>,
+    /// Whether it is all one transaction, so that a failure leaves everything as it was.
+    pub(crate) is_atomic: bool,
 }
 
 impl TransactionSink for UndoScript<'_, '_> {
     fn begin(&mut self, commit: &CommittedXact, _: BeginsAt<'_>) -> Result<(), Error> {
         self.script.check_database(commit)?;
-        self.stack.push(COMMIT)
+        if self.is_atomic { Ok(()) } else { self.stack.push(COMMIT) }
     }
 
     fn change(&mut self, entry: Entry<'_>) -> Result<(), Error> {
@@ -36,8 +38,8 @@ impl TransactionSink for UndoScript<'_, '_> {
     }
 
     fn commit(&mut self, commit: &CommittedXact) -> Result<(), Error> {
-        let mut line = Vec::new();
-        write_begin(commit, &mut line);
+        let mut line = if self.is_atomic { Vec::new() } else { b"BEGIN; ".to_vec() };
+        write_heading(commit, &mut line);
         self.stack.push(&line)
     }
 
@@ -48,7 +50,16 @@ impl TransactionSink for UndoScript<'_, '_> {
     }
 
     fn finish(&mut self, failure: Option<&str>) -> Result<(), Error> {
-        self.stack.drain(&mut |line| self.script.lines.push(line))?;
+        let (lines, mut is_open) = (&mut *self.script.lines, false);
+        self.stack.drain(&mut |line| {
+            if self.is_atomic && !std::mem::replace(&mut is_open, true) {
+                lines.start().extend(b"BEGIN; ");
+            }
+            lines.push(line)
+        })?;
+        if is_open {
+            lines.push(COMMIT)?;
+        }
         self.script.finish(failure)
     }
 }

@@ -7,7 +7,8 @@ use super::operation::ChangeKinds;
 use crate::catalog::rows::ReplicaIdentity;
 use crate::changes::row_filter::filter::RowFilter;
 use crate::changes::types::{Scalar, Type};
-use crate::pg::{Encoding, Oid, quote};
+use crate::pg::tuple::{Columns, Stored};
+use crate::pg::{Encoding, Malformed, Oid, quote};
 
 #[derive(Debug)]
 pub(crate) struct Table {
@@ -119,6 +120,16 @@ impl fmt::Display for Column {
 }
 
 impl Column {
+    /// Its value in a tuple. It is absent only if the catalog lacks its value in older rows.
+    #[inline]
+    pub(crate) fn read<'a>(&'a self, values: &mut Columns<'a>) -> Result<Stored<'a>, Malformed> {
+        Ok(match (values.next(self.data_type.storage)?, &self.missing) {
+            (Stored::Absent, OlderRows::Null) => Stored::Null,
+            (Stored::Absent, OlderRows::Value(stored)) => Stored::Bytes(stored),
+            (stored, _) => stored,
+        })
+    }
+
     /// The column's type if that is itself a built-in scalar, and not a domain over one.
     pub(crate) fn own_scalar(&self) -> Option<Scalar> {
         self.data_type.scalar().filter(|_| !self.is_domain)

@@ -11,6 +11,7 @@ pub(crate) struct CommittedXact {
     pub(crate) end: Lsn,
     /// When it committed on this server.
     pub(crate) time: Timestamp,
+    /// Below `wal_level = logical` only its rows tell, so with none it may be invalid.
     pub(crate) database: Oid,
     /// Boxed, because commits are many and few have one.
     pub(crate) origin: Option<Box<Replicated>>,

@@ -4,22 +4,27 @@
 
 use std::ops::ControlFlow;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::handover::{Handover, account, invalidate};
-use super::store::{EntryList, EntryStore, Limits};
+use super::store::{EntryList, EntryStore};
 use super::traced::{TraceBuffer, TracedCommit};
 use super::whole::Whole;
-use crate::changes::decode::batch::{Batch, BatchEvent, DeferredRow};
+use crate::changes::decode::batch::{Batch, BatchEvent, DeferredRow, Writer};
 use crate::changes::decode::toast::Chunks;
+use crate::changes::decode::truncate::write_truncate;
 use crate::changes::decode::tuple::{ChangePrinter, RowBuffers};
 use crate::changes::error::Error;
 use crate::changes::format::entry::{Entries, Entry, EntryKind};
 use crate::changes::format::traits::TransactionSink;
 use crate::changes::model::transaction::CommittedXact;
 use crate::changes::report::DecodeReport;
+use crate::changes::schema::below_logical::{self, Truncation};
 use crate::changes::schema::lookup::Schemas;
-use crate::pg::{Lsn, WalLevel, Xid};
+use crate::pg::{Lsn, Oid, WalLevel, Xid};
+use crate::rmgr::List;
+use crate::rmgr::heap::Truncate;
+use crate::spill::Limits;
 use crate::xact::{Landmark, Merge, Tracker};
 
 const START_IS_MISSING: &str = "a transaction that commits here may lack changes, as nothing proves \
@@ -29,6 +34,7 @@ const START_IS_MISSING: &str = "a transaction that commits here may lack changes
 #[derive(Default)]
 struct Waiting {
     queue: EntryList,
+    database: Option<Oid>,
     /// Whether any entry is not a change. Kept only for strict output.
     is_inexact: bool,
 }
@@ -36,6 +42,7 @@ struct Waiting {
 impl Merge for Waiting {
     fn merge(&mut self, other: Self) {
         self.queue.merge(other.queue);
+        self.database = self.database.or(other.database);
         self.is_inexact |= other.is_inexact;
     }
 }
@@ -46,6 +53,7 @@ pub(crate) struct ReorderBuffer<'a> {
     sink: &'a mut dyn TransactionSink,
     /// Whether the output ends before a transaction that cannot be given exactly.
     pub(crate) is_strict: bool,
+    pub(crate) needs_logical: bool,
     pub(crate) report: DecodeReport,
     has_ended: bool,
     whole: Whole,
@@ -56,8 +64,11 @@ pub(crate) struct ReorderBuffer<'a> {
     store: EntryStore,
     /// Chunks from earlier batches whose row has not come yet.
     chunks: FxHashMap<Xid, Chunks>,
-    /// The entries of inserts that wait to be confirmed.
-    speculative: FxHashMap<Xid, Vec<u8>>,
+    /// The database and the entries of inserts that wait to be confirmed.
+    speculative: FxHashMap<Xid, (Oid, Vec<u8>)>,
+    /// By top-level transaction, the tables that it has truncated since its last row. They are given
+    /// as one statement, since a foreign key allows no other.
+    truncated: FxHashMap<Xid, Vec<Truncation>>,
     rows: RowBuffers,
 }
 
@@ -75,6 +86,7 @@ impl<'a> ReorderBuffer<'a> {
             printer,
             sink,
             is_strict: false,
+            needs_logical: false,
             report: DecodeReport::default(),
             has_ended: false,
             whole: if sees_all_starts { Whole::All } else { Whole::None },
@@ -84,6 +96,7 @@ impl<'a> ReorderBuffer<'a> {
             store: EntryStore::new(limits),
             chunks: FxHashMap::default(),
             speculative: FxHashMap::default(),
+            truncated: FxHashMap::default(),
             rows: RowBuffers::default(),
         }
     }
@@ -105,17 +118,25 @@ impl<'a> ReorderBuffer<'a> {
     #[inline]
     fn event(&mut self, event: BatchEvent, packed: &[u8]) -> Result<(), Error> {
         match event {
-            BatchEvent::Entries(xid, range) => self.append(xid, &packed[range])?,
+            BatchEvent::UnlessLogical(..) | BatchEvent::Truncation(_) if self.has_logical_ddl => {}
+            BatchEvent::Entries(writer, range) | BatchEvent::UnlessLogical(writer, range) => {
+                self.append(writer, &packed[range])?;
+            }
+            BatchEvent::Truncation(truncation) => {
+                if let Some(top) = self.schemas.history.catalog_writer(truncation.at.xid) {
+                    self.truncated.entry(top).or_default().push(truncation);
+                }
+            }
             BatchEvent::Row(xid, row) => self.encode(xid, *row)?,
-            BatchEvent::Speculate(xid) => drop(self.speculative.insert(xid, Vec::new())),
+            BatchEvent::Speculate(xid) => drop(self.speculative.insert(xid, <_>::default())),
             BatchEvent::Confirm(xid) => {
-                let confirmed = self.speculative.remove(&xid).unwrap_or_default();
-                self.append(xid, &confirmed)?;
+                let (database, confirmed) = self.speculative.remove(&xid).unwrap_or_default();
+                self.append(Writer { xid, database }, &confirmed)?;
             }
             BatchEvent::Retract(xid) => drop(self.speculative.remove(&xid)),
             BatchEvent::ForgetChunks(xid) => drop(self.chunks.remove(&xid)),
             BatchEvent::Message(range) => self.deliver_message(&packed[range])?,
-            BatchEvent::Deliver(commit, subxids) => self.deliver(&commit, &subxids)?,
+            BatchEvent::Deliver(commit, subxids) => self.deliver(commit, &subxids)?,
             BatchEvent::Skip(xid, subxids, lsn) => {
                 self.discard(xid, &subxids);
                 invalidate(self.sink, &self.traced.commit(xid, &subxids, lsn).invalidations);
@@ -140,15 +161,40 @@ impl<'a> ReorderBuffer<'a> {
         Ok(())
     }
 
-    fn append(&mut self, xid: Xid, packed: &[u8]) -> Result<(), Error> {
-        if let Some(unconfirmed) = self.speculative.get_mut(&xid) {
+    fn append(&mut self, writer: Writer, packed: &[u8]) -> Result<(), Error> {
+        if let Some((database, unconfirmed)) = self.speculative.get_mut(&writer.xid) {
+            *database = writer.database;
             unconfirmed.extend_from_slice(packed);
             return Ok(());
         }
+        self.end_truncate(writer.xid)?;
+        self.keep(writer, packed)
+    }
+
+    #[inline]
+    fn keep(&mut self, Writer { xid, database }: Writer, packed: &[u8]) -> Result<(), Error> {
         let Some(first) = Entry::first(packed) else { return Ok(()) };
         let waiting = self.tracker.work(xid, first.lsn);
+        waiting.database = Some(database);
         waiting.is_inexact |= self.is_strict && is_inexact(packed);
         self.store.append(&mut waiting.queue, packed)
+    }
+
+    /// Encodes what the transaction has truncated, as something else now follows.
+    #[inline]
+    fn end_truncate(&mut self, xid: Xid) -> Result<(), Error> {
+        let top = (!self.truncated.is_empty()).then(|| self.schemas.history.catalog_writer(xid));
+        let ended = top.flatten().and_then(|top| self.truncated.remove_entry(&top));
+        let Some((xid, truncations)) = ended else { return Ok(()) };
+        let Truncation { at, database, .. } = truncations[0];
+        let truncate =
+            Truncate { database, cascade: false, restart_sequences: false, relations: List::EMPTY };
+        let (mut packed, mut seen) = (Vec::new(), FxHashSet::default());
+        let distinct = truncations.iter().filter(|it| seen.insert(it.relation));
+        let relations = distinct.map(|it| (it.relation, it.at));
+        let entries = &mut Entries { lsn: at.lsn, packed: &mut packed };
+        write_truncate(self.schemas, &self.printer, &truncate, relations, entries);
+        self.keep(Writer { xid, database }, &packed)
     }
 
     fn encode(&mut self, xid: Xid, row: DeferredRow) -> Result<(), Error> {
@@ -161,7 +207,7 @@ impl<'a> ReorderBuffer<'a> {
         if !chunks.is_empty() {
             self.chunks.insert(xid, chunks);
         }
-        self.append(xid, &packed)
+        self.append(Writer { xid, database: row.target.table.database }, &packed)
     }
 
     fn end(&mut self, xid: Xid, subxids: &[Xid]) -> Waiting {
@@ -175,21 +221,28 @@ impl<'a> ReorderBuffer<'a> {
     }
 
     fn discard(&mut self, xid: Xid, subxids: &[Xid]) {
+        self.truncated.remove(&xid);
         let waiting = self.end(xid, subxids);
         self.store.discard(waiting.queue);
     }
 
-    fn deliver(&mut self, commit: &CommittedXact, subxids: &[Xid]) -> Result<(), Error> {
-        let is_whole = self.whole.includes(commit.xid);
+    fn deliver(&mut self, mut commit: CommittedXact, subxids: &[Xid]) -> Result<(), Error> {
+        let (xid, lsn) = (commit.xid, commit.lsn);
+        let is_whole = self.whole.includes(xid);
         // Below `logical`, a TRUNCATE leaves nothing but catalog changes.
-        let changes_catalog = || self.schemas.history.transaction_of(commit.xid).is_some();
-        if is_whole && !self.has_logical_ddl && changes_catalog() {
-            return Err(Error::NotLogical(commit.lsn));
+        let is_below_logical =
+            is_whole && !self.has_logical_ddl && self.schemas.history.catalog_writer(xid).is_some();
+        if is_below_logical && self.needs_logical {
+            return Err(Error::NotLogical(lsn));
         }
-        self.report.xids_not_found.retain(|xid| *xid != commit.xid && !subxids.contains(xid));
-        let Waiting { queue, is_inexact } = self.end(commit.xid, subxids);
-        let is_covered = self.schemas.covers(commit.database);
-        let doubt = (is_covered && !is_whole).then_some(START_IS_MISSING);
+        self.end_truncate(xid)?;
+        self.report.xids_not_found.retain(|named| *named != xid && !subxids.contains(named));
+        let Waiting { queue, database, is_inexact } = self.end(xid, subxids);
+        commit.database = database.unwrap_or(commit.database);
+        let commit = &commit;
+        let is_covered = !commit.database.is_valid() || self.schemas.covers(commit.database);
+        let lack = is_below_logical.then(|| below_logical::doubt(self.schemas, xid, lsn)).flatten();
+        let doubt = (is_covered && !is_whole).then_some(START_IS_MISSING).or(lack.as_deref());
         let TracedCommit { start, invalidations } =
             self.traced.commit(commit.xid, subxids, commit.lsn);
         let traced = TracedCommit { start: start.filter(|_| is_covered), invalidations };

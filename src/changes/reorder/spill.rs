@@ -1,41 +1,32 @@
 //! The temporary file for blocks that do not fit in memory.
-//!
-//! It has no name, so it is private and disappears however the process ends. Each block's checksum
-//! stays in memory, so that a bad disk cannot become a wrong row.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
 
-use crate::changes::error::Error;
 use crate::changes::format::entry::BLOCK_LEN;
+use crate::spill::{Checksum, Error, Limits, TempFile};
 
 /// Where a block is in the file.
 pub(super) struct SpilledBlock {
     offset: u64,
     len: usize,
-    checksum: u32,
+    checksum: Checksum,
 }
 
 pub(super) struct SpillFile {
-    directory: PathBuf,
-    /// Made when it is first needed.
-    file: Option<File>,
+    file: TempFile,
     free: FreeSpace,
     /// Blocks that lie next to each other are written together, from this offset.
     pending: (u64, Vec<u8>),
 }
 
 impl SpillFile {
-    pub(super) fn new(directory: PathBuf) -> Self {
-        Self { directory, file: None, free: FreeSpace::new(), pending: (0, Vec::new()) }
+    pub(super) fn new(limits: &Limits) -> Self {
+        Self { file: TempFile::new(limits), free: FreeSpace::new(), pending: (0, Vec::new()) }
     }
 
     /// The block can be read only after a [`Self::flush`].
     pub(super) fn write(&mut self, block: Vec<u8>) -> Result<SpilledBlock, Error> {
-        let (len, checksum) = (block.len(), crc32fast::hash(&block));
+        let (len, checksum) = (block.len(), Checksum::of(&block));
         let offset = self.free.take(len as u64);
         let (start, bytes) = &mut self.pending;
         if offset == *start + bytes.len() as u64 && bytes.len() + len <= BLOCK_LEN {
@@ -49,31 +40,19 @@ impl SpillFile {
 
     pub(super) fn flush(&mut self) -> Result<(), Error> {
         let (offset, bytes) = std::mem::take(&mut self.pending);
-        self.with_file(|file| file.write_all_at(&bytes, offset))
+        self.file.write(offset, &bytes)
     }
 
     /// Reads a block, and frees its space.
     pub(super) fn take(&mut self, extent: SpilledBlock) -> Result<Vec<u8>, Error> {
         let mut block = vec![0; extent.len];
-        self.with_file(|file| file.read_exact_at(&mut block, extent.offset))?;
-        if crc32fast::hash(&block) != extent.checksum {
-            return Err(Error::DamagedSpill { directory: self.directory.clone() });
-        }
+        self.file.read(extent.offset, &mut block, extent.checksum)?;
         self.discard(extent);
         Ok(block)
     }
 
     pub(super) fn discard(&mut self, extent: SpilledBlock) {
         self.free.give_back(extent.offset, extent.len as u64);
-    }
-
-    fn with_file(&mut self, access: impl FnOnce(&File) -> io::Result<()>) -> Result<(), Error> {
-        let done = match &self.file {
-            Some(file) => access(file),
-            None => tempfile::tempfile_in(&self.directory)
-                .and_then(|file| access(self.file.insert(file))),
-        };
-        done.map_err(|cause| Error::Spill { directory: self.directory.clone(), cause })
     }
 }
 
@@ -132,17 +111,9 @@ mod tests {
     }
 
     #[test]
-    fn a_damaged_block_is_an_error() {
-        let mut file = SpillFile::new(std::env::temp_dir());
-        let [sound, damaged] = [b"id 1", b"id 2"].map(|block| spilled(&mut file, block));
-        file.with_file(|file| file.write_all_at(b"3", damaged.offset + 3)).unwrap();
-        assert_eq!(file.take(sound).unwrap(), b"id 1");
-        assert!(matches!(file.take(damaged), Err(Error::DamagedSpill { .. })));
-    }
-
-    #[test]
     fn space_is_used_again_while_an_old_block_waits() {
-        let mut file = SpillFile::new(std::env::temp_dir());
+        let mut file =
+            SpillFile::new(&Limits { work_mem: 0, spill_directory: std::env::temp_dir() });
         let old = spilled(&mut file, b"old");
         for len in 1..100 {
             let extents = [0, 1, 2].map(|byte| spilled(&mut file, &vec![byte; len]));

@@ -1,11 +1,12 @@
 //! The lines of an undo script, held until the last of them is known.
 
-use super::store::{EntryList, EntryStore, Limits};
+use super::store::{EntryList, EntryStore};
 use crate::changes::error::Error;
 use crate::changes::format::entry::Entries;
 use crate::changes::format::undo::LineStack;
 use crate::changes::model::operation::ChangeKind;
 use crate::pg::Lsn;
+use crate::spill::Limits;
 
 pub(crate) struct StoredLines {
     store: EntryStore,

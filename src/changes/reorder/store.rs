@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::path::PathBuf;
 
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
@@ -11,6 +10,7 @@ use super::spill::{SpillFile, SpilledBlock};
 use crate::changes::error::Error;
 use crate::changes::format::entry::{BLOCK_LEN, Entry};
 use crate::pg::Lsn;
+use crate::spill::Limits;
 use crate::xact::Merge;
 
 /// What the allocator and the set of resident blocks spend on each.
@@ -40,13 +40,6 @@ enum BlockPlace {
     File(SpilledBlock),
 }
 
-/// How much may wait in memory, and where the rest goes.
-#[derive(Clone, Debug)]
-pub(crate) struct Limits {
-    pub(crate) work_mem: usize,
-    pub(crate) spill_directory: PathBuf,
-}
-
 pub(super) struct EntryStore {
     memory_limit: usize,
     blocks: Vec<Block>,
@@ -64,7 +57,7 @@ impl EntryStore {
             vacant: Vec::new(),
             resident: FxHashSet::default(),
             memory_used: 0,
-            file: SpillFile::new(limits.spill_directory.clone()),
+            file: SpillFile::new(limits),
         }
     }
 
@@ -106,7 +99,7 @@ impl EntryStore {
             }
         }
         self.memory_used = 0;
-        self.file.flush()
+        Ok(self.file.flush()?)
     }
 
     fn remove(&mut self, id: BlockId) -> BlockPlace {
@@ -124,7 +117,7 @@ impl EntryStore {
     fn take(&mut self, id: BlockId) -> Result<Vec<u8>, Error> {
         match self.remove(id) {
             BlockPlace::Memory(bytes) => Ok(bytes),
-            BlockPlace::File(extent) => self.file.take(extent),
+            BlockPlace::File(extent) => Ok(self.file.take(extent)?),
         }
     }
 

@@ -5,7 +5,7 @@ use super::expr::Expr;
 use super::row::{Datum, FilterRow};
 use crate::changes::model::change::Change;
 use crate::changes::model::operation::{ChangeKind, ChangeKinds};
-use crate::changes::model::table::{Column, OlderRows, Table};
+use crate::changes::model::table::{Column, Table};
 use crate::pg::Malformed;
 use crate::pg::tuple::{Stored, Tuple};
 use crate::pg::varlena::{ToastPointer, Varlena};
@@ -90,19 +90,17 @@ fn read<'a>(
     let (mut values, has_pointers) = (tuple.columns(), tuple.has_toast_pointers());
     let mut row = FilterRow::default();
     for column in columns {
-        let storage = column.data_type.storage;
-        row.0.push(match (values.next(storage)?, &column.missing) {
-            (Stored::Bytes(stored), _) if has_pointers && storage.is_varlena() => {
+        row.0.push(match column.read(&mut values)? {
+            Stored::Bytes(stored) if has_pointers && column.data_type.storage.is_varlena() => {
                 match Varlena::parse(stored)? {
                     Varlena::External(pointer) => chunks(pointer)
                         .map_or(Datum::Unchanged, |chunks| Datum::Toasted(pointer, chunks)),
                     _ => Datum::Inline(stored),
                 }
             }
-            (Stored::Bytes(stored), _) => Datum::Inline(stored),
-            (Stored::Null, _) | (Stored::Absent, OlderRows::Null) => Datum::Null,
-            (Stored::Absent, OlderRows::Value(stored)) => Datum::Inline(stored),
-            (Stored::Absent, OlderRows::Unknown) => Datum::Unknown,
+            Stored::Bytes(stored) => Datum::Inline(stored),
+            Stored::Null => Datum::Null,
+            Stored::Absent => Datum::Unknown,
         });
     }
     values

@@ -80,10 +80,8 @@ impl<'a> Schemas<'a> {
         others: OtherRelations,
         settings: OutputSettings,
     ) -> Self {
-        Self {
-            settings,
-            ..Self::new(history, layout, ChosenBy::Slot { database }, publications, others)
-        }
+        Self::new(history, layout, ChosenBy::Slot { database }, publications, others)
+            .with_settings(settings)
     }
 
     fn new(
@@ -95,6 +93,11 @@ impl<'a> Schemas<'a> {
     ) -> Self {
         let (names, settings) = (NameIndex::new(history), OutputSettings::default());
         Self { history, layout, chosen_by, publications, others, names, settings }
+    }
+
+    /// Names types as under these settings.
+    pub(crate) fn with_settings(self, settings: OutputSettings) -> Self {
+        Self { settings, ..self }
     }
 
     /// What the user's names resolved to.

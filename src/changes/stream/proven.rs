@@ -7,6 +7,7 @@ use super::plugin::{Plugin, PluginKind};
 use super::proof::{Rehearsal, RehearsalSink};
 use crate::catalog::rows::{Database, Origin};
 use crate::catalog::{Base, Choice, DatabaseName, History, Moment, OperationKind, Selection};
+use crate::changes::conditions::Conditions;
 use crate::changes::decode::tuple::ChangePrinter;
 use crate::changes::error::Error;
 use crate::changes::filter::Filter;
@@ -17,13 +18,13 @@ use crate::changes::format::test_decoding::{TestDecoding, TestDecodingSink};
 use crate::changes::format::traits::{Encoder, TransactionSink};
 use crate::changes::model::charset::Charset;
 use crate::changes::model::operation::ChangeKinds;
-use crate::changes::reorder::store::Limits;
 use crate::changes::row_filter::apply::Wanted;
 use crate::changes::scans::{FirstScan, SecondScan, check_reaches};
 use crate::changes::schema::lookup::{OtherRelations, Schemas};
 use crate::changes::types::{Dialect, OutputSettings, Unprintable};
 use crate::pg::{Layout, Lsn, Oid, quote};
 use crate::source::Wal;
+use crate::spill::Limits;
 use crate::wal::{self, ScanOptions};
 use crate::xact::{self, Lookback};
 
@@ -167,16 +168,15 @@ impl Stream {
                 names_at: None,
                 charset,
                 wanted: Wanted::AS_PGOUTPUT,
+                conditions: Conditions::NONE,
             },
+            xids: None,
+            old_rows: None,
             limits: &Limits { work_mem: *work_mem, spill_directory: spill_directory.clone() },
             is_strict: true,
             traced: is_traced.then_some(self.database),
         };
-        let (report, end) = second_scan.run(sink).map_err(|error| match error {
-            // Its remedy is a flag of `changes`, and a consumer cannot simply start later.
-            Error::LogicalOnlyLater { lsn, .. } => Error::NotLogical(lsn),
-            other => other,
-        })?;
+        let (report, end) = second_scan.run(sink)?;
         if let Some(refusal) = report.refusal() {
             return Err(refusal);
         } else if let Some(broken) = report.stopped_at {

@@ -8,7 +8,7 @@ use crate::support::{
     Mix, Server, Witness, Workload, assert_same_text, copy_tree, for_each_major, majors, walscan,
 };
 
-fn seeds() -> Range<u64> {
+pub(super) fn seeds() -> Range<u64> {
     let seeds = std::env::var("WALSCAN_CHANGES_SEEDS").unwrap_or_else(|_| "0..1".to_owned());
     let (first, end) = seeds.split_once("..").expect("WALSCAN_CHANGES_SEEDS is a range");
     first.parse().unwrap()..end.parse().unwrap()

@@ -77,9 +77,7 @@ fn lose_an_insert_race(server: &Server) {
 fn what_cannot_be_given_exactly_is_reported() {
     let server = Server::started(*majors().last().unwrap());
     server.sql(CREATE_OPAQUE_TYPE);
-    server.sql(
-        "CREATE TABLE t (id int PRIMARY KEY, n int, query opaque); CREATE TABLE keyless (n int)",
-    );
+    server.sql("CREATE TABLE t (id int PRIMARY KEY, n int, query opaque)");
     let case = |sql, format, phrases: [&str; 2]| {
         let start = server.lsn();
         server.sql(sql);
@@ -96,17 +94,8 @@ fn what_cannot_be_given_exactly_is_reported() {
     );
     case("INSERT INTO t VALUES (2, 1, '1')", "json", [r#""type":"opaque","raw":"01"#, "raw bytes"]);
     case("INSERT INTO t VALUES (3, 1, '1')", "sql", ["\n-- INCOMPLETE", "no text for query"]);
-    case(
-        "DELETE FROM t WHERE id = 1",
-        "undo",
-        ["VALUES (1, <unknown>", "old value of n (integer)"],
-    );
+    case("DELETE FROM t WHERE id = 1", "undo", ["VALUES (1, 1, <raw", "no text for query"]);
     case("TRUNCATE t", "undo", ["\n-- INCOMPLETE", "TRUNCATE on public.t"]);
-    case(
-        "INSERT INTO keyless VALUES (1); DELETE FROM keyless",
-        "sql",
-        ["\n-- INCOMPLETE", "keyless"],
-    );
 
     let start = server.lsn();
     server.each(&["BEGIN; INSERT INTO t VALUES (4, 1, '1'); ROLLBACK", "INSERT INTO t VALUES (5)"]);

@@ -4,6 +4,7 @@ mod bombs;
 mod filters;
 pub(crate) mod histories;
 mod limits;
+mod recovery;
 mod row_filters;
 mod scripts;
 mod subscribers;

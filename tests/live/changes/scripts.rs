@@ -17,23 +17,25 @@ fn the_expected_scripts_repeat_their_history_and_take_it_back() {
         copy_database(&server, "behind");
         let before = contents(&server, "postgres");
         server.each(&script("history").lines().collect::<Vec<_>>());
-        apply_text(&server, "behind", &script("sql"));
-        assert_same_text(&contents(&server, "behind"), &contents(&server, "postgres"));
-        apply_text(&server, "behind", &script("undo"));
-        assert_same_text(&contents(&server, "behind"), &before);
+        for undo in ["undo", "strict-undo"] {
+            apply_text(&server, "behind", &script("sql"));
+            assert_same_text(&contents(&server, "behind"), &contents(&server, "postgres"));
+            apply_text(&server, "behind", &script(undo));
+            assert_same_text(&contents(&server, "behind"), &before);
+        }
     });
 }
 
 #[test]
 fn a_strict_script_commits_only_whole_transactions_and_fails_in_psql() {
     let server = Server::started(17);
-    server.sql("CREATE TABLE keyed (id int PRIMARY KEY); CREATE TABLE keyless AS SELECT 1 AS id");
+    server.sql("CREATE TABLE keyed (id int PRIMARY KEY); CREATE TABLE trees AS SELECT ev_action FROM pg_rewrite");
     copy_database(&server, "behind");
     let start = server.lsn();
     server.each(&[
         "INSERT INTO keyed VALUES (1)",
         "BEGIN; INSERT INTO keyed SELECT generate_series(2, 9999);
-         SAVEPOINT s; DELETE FROM keyless; COMMIT",
+         SAVEPOINT s; DELETE FROM trees; COMMIT",
         "INSERT INTO keyed VALUES (0)",
     ]);
     let file = server.dir().join("strict.sql");

@@ -65,6 +65,8 @@ pub struct Workload<'a> {
     /// The samples of this major by their type's OID and modifier, which survive a rename.
     samples: HashMap<String, (&'static Sample, bool)>,
     names_used: u32,
+    /// The replica identity that every table is to have.
+    identity: Option<&'static str>,
 }
 
 struct Client {
@@ -77,15 +79,35 @@ impl<'a> Workload<'a> {
     /// Creates the types and the tables.
     pub fn new(server: &'a Server, seed: u64) -> Self {
         server.each(&[CREATE_TYPES, CREATE_TABLES]);
-        let mut workload =
-            Self { server, rng: Rng::with_seed(seed), samples: HashMap::new(), names_used: 0 };
-        workload.learn_types();
+        let mut workload = Self::of(server, seed, 0);
         let mut session = server.session();
+        session.sql("SELECT setseed(0)");
         for _ in 0..30 {
             let table = Table::any(&mut session, &mut workload.rng);
             let _ = session.try_sql(&workload.add_column(&table));
         }
         workload
+    }
+
+    /// Goes on with the tables that are there, as after a restart.
+    pub fn resume(server: &'a Server, seed: u64) -> Self {
+        Self::of(server, !seed, 1_000_000)
+    }
+
+    fn of(server: &'a Server, seed: u64, names_used: u32) -> Self {
+        let (rng, samples) = (Rng::with_seed(seed), HashMap::new());
+        let mut workload = Self { server, rng, samples, names_used, identity: None };
+        workload.learn_types();
+        workload
+    }
+
+    /// Gives every table this replica identity, now and from now on. With `None`, they have any.
+    pub fn with_identity(self, identity: Option<&'static str>) -> Self {
+        let tables = "SELECT oid::regclass FROM pg_class WHERE oid > 16383 AND relkind = 'r'";
+        for (identity, table) in identity.into_iter().cycle().zip(self.server.column(tables)) {
+            self.server.sql(&format!("ALTER TABLE {table} REPLICA IDENTITY {identity}"));
+        }
+        Self { identity, ..self }
     }
 
     fn learn_types(&mut self) {
@@ -126,7 +148,10 @@ impl<'a> Workload<'a> {
 
     fn client(&self, number: usize) -> Client {
         let mut session = self.server.session();
-        session.sql("SET lock_timeout = '3ms'");
+        session.sql(&format!(
+            "SET lock_timeout = '3ms'; SELECT setseed({})",
+            self.rng.clone().f64() / (number + 1) as f64
+        ));
         if number % 2 == 1 {
             session.sql(
                 "SELECT set_config(name, 'lz4', false) FROM pg_settings

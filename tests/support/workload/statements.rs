@@ -172,9 +172,13 @@ impl Workload<'_> {
             11 => format!("ALTER TABLE {name} SET SCHEMA \"Odd \"\"schema\""),
             12 => {
                 let identity = pick(&["DEFAULT", "FULL", "NOTHING"], &mut self.rng);
-                format!("ALTER TABLE {name} REPLICA IDENTITY {identity}")
+                format!("ALTER TABLE {name} REPLICA IDENTITY {}", self.identity.unwrap_or(identity))
             }
-            13 => format!("CREATE TABLE extra_{fresh} AS SELECT * FROM {name}"),
+            13 => format!(
+                "CREATE TABLE extra_{fresh} AS SELECT * FROM {name};
+                 ALTER TABLE extra_{fresh} REPLICA IDENTITY {}",
+                self.identity.unwrap_or("DEFAULT")
+            ),
             14 => format!(
                 "CREATE TABLE {fresh} (id int PRIMARY KEY, a text); INSERT INTO {fresh} VALUES (1, 'a');
                  ALTER TABLE {fresh} ADD b int DEFAULT 7, REPLICA IDENTITY FULL; UPDATE {fresh} SET a = 'b';

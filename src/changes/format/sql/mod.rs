@@ -2,5 +2,5 @@
 
 pub(crate) mod script;
 pub(crate) mod statement;
-mod table;
-mod text;
+pub(crate) mod table;
+pub(crate) mod text;

@@ -11,7 +11,7 @@ use crate::pg::{Append, Oid, quote};
 
 /// The settings under which the values were printed. The replica role keeps triggers and foreign
 /// keys from repeating changes that the script already holds.
-const PREAMBLE: &str = r"\set ON_ERROR_STOP on
+pub(crate) const PREAMBLE: &str = r"\set ON_ERROR_STOP on
 SET client_encoding = 'UTF8';
 SET standard_conforming_strings = on;
 SET search_path = '';
@@ -53,8 +53,9 @@ impl<'a, 'w> SqlScript<'a, 'w> {
     }
 }
 
-pub(crate) fn write_begin(commit: &CommittedXact, out: &mut Vec<u8>) {
-    out.text("BEGIN; -- xid ");
+/// The comment that starts a transaction's statements.
+pub(crate) fn write_heading(commit: &CommittedXact, out: &mut Vec<u8>) {
+    out.text("-- xid ");
     out.integer(commit.xid.0);
     out.text(", committed at ");
     out.lsn(commit.lsn);
@@ -69,7 +70,8 @@ pub(crate) fn incomplete_comment(reason: &str) -> Vec<u8> {
 impl TransactionSink for SqlScript<'_, '_> {
     fn begin(&mut self, commit: &CommittedXact, _: BeginsAt<'_>) -> Result<(), Error> {
         self.check_database(commit)?;
-        write_begin(commit, self.lines.start());
+        self.lines.start().text("BEGIN; ");
+        write_heading(commit, self.lines.start());
         self.lines.push(b"")
     }
 

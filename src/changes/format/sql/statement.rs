@@ -5,7 +5,7 @@
 use smallvec::SmallVec;
 
 use super::table::{SqlColumn, SqlTable};
-use super::text::{constant, is_identical, key_equals, string};
+use super::text::{constant, dollar_quoted, has_exact_equality, is_identical, key_equals, string};
 use crate::changes::format::entry::Entries;
 use crate::changes::format::text::message_text;
 use crate::changes::format::traits::{Encoder, RowEncoder};
@@ -25,6 +25,8 @@ pub(crate) const INCOMPLETE: &str = "-- INCOMPLETE: ";
 pub(crate) enum Statements {
     Repeat,
     Undo,
+    /// An undo that fails unless each row is as the change left it.
+    CheckedUndo,
 }
 
 impl Encoder for Statements {
@@ -49,7 +51,10 @@ impl Encoder for Statements {
         }
         let lsn = entries.lsn;
         for name in tables.iter().map(Table::name) {
-            let reason = format!("TRUNCATE on {name}: the WAL lacks the rows that it removed");
+            let reason = format!(
+                "TRUNCATE on {name}: the WAL lacks the rows that it removed; \
+                 `walscan extract` gets them from a base backup"
+            );
             entries.warning(&reason, "");
             entries.change(ChangeKind::Truncate, |out| incomplete(&reason, lsn, out));
         }
@@ -87,7 +92,7 @@ struct TableStatements {
 
 impl RowEncoder for TableStatements {
     fn encode(&self, change: Decoded<'_>, entries: &mut Entries<'_>) {
-        let is_undo = self.statements == Statements::Undo;
+        let is_undo = self.statements != Statements::Repeat;
         let operation = match change.operation {
             ChangeKind::Insert if is_undo => ChangeKind::Delete,
             ChangeKind::Delete if is_undo => ChangeKind::Insert,
@@ -101,7 +106,9 @@ impl RowEncoder for TableStatements {
                 (before, after) => Transition { column, before, after },
             }
         });
-        RowStatement { table: &self.table, operation, fields: fields.collect() }
+        let is_checked =
+            self.statements == Statements::CheckedUndo && operation != ChangeKind::Insert;
+        RowStatement { table: &self.table, operation, is_checked, fields: fields.collect() }
             .write(change, entries);
     }
 }
@@ -119,6 +126,8 @@ struct Transition<'a> {
 struct RowStatement<'a> {
     table: &'a SqlTable,
     operation: ChangeKind,
+    /// Whether it fails unless the row has every value of `before`.
+    is_checked: bool,
     fields: SmallVec<[Transition<'a>; 16]>,
 }
 
@@ -140,6 +149,9 @@ impl<'a> RowStatement<'a> {
                 incomplete(obstacle, lsn, out);
                 out.text(": ");
             }
+            if self.is_checked {
+                self.check(lsn, out);
+            }
             match self.operation {
                 ChangeKind::Insert => self.insert(out),
                 ChangeKind::Update => self.update(out),
@@ -153,6 +165,7 @@ impl<'a> RowStatement<'a> {
         let locating = self.locating().filter(|_| self.operation != ChangeKind::Insert);
         let assigned = self.assigned().filter(|_| self.operation != ChangeKind::Delete);
         let inexact = locating
+            .chain(self.stored().filter(|_| self.is_checked))
             .map(|field| (field.column, field.before))
             .chain(assigned.map(|field| (field.column, field.after)))
             .filter(|&(_, value)| !is_exact(value));
@@ -199,6 +212,27 @@ impl<'a> RowStatement<'a> {
         fields.filter(move |field| {
             if has_key { field.column.is_key } else { !field.column.generation.is_computed() }
         })
+    }
+
+    /// Locks the row, and fails if it is not there as it was left.
+    fn check(&self, lsn: Lsn, out: &mut Vec<u8>) {
+        let mut body = b"#variable_conflict use_column BEGIN PERFORM FROM ".to_vec();
+        self.table.write_only(&mut body);
+        // The key's own test can use its index, but may not tell every two values apart.
+        let keys = self.fields.iter().filter(|field| field.column.is_key);
+        let rest = self.stored().filter(|it| !it.column.is_key || !has_exact_equality(it.column));
+        let tests = keys.map(|key| (key, true)).chain(rest.map(|field| (field, false)));
+        for (index, (&Transition { column, before, .. }, is_key)) in tests.enumerate() {
+            body.text(if index == 0 { " WHERE " } else { " AND " });
+            (if is_key { key_equals } else { is_identical })(column, before, &mut body);
+        }
+        body.text(" LIMIT 1 FOR UPDATE; IF NOT FOUND THEN RAISE EXCEPTION USING MESSAGE = ");
+        let table = String::from_utf8_lossy(&self.table.label);
+        string(format!("a row of {table} has been changed since {lsn}").as_bytes(), &mut body);
+        body.text("; END IF; END");
+        out.text("DO ");
+        dollar_quoted(&body, out);
+        out.text("; ");
     }
 
     fn insert(&self, out: &mut Vec<u8>) {

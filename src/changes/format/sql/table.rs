@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::changes::model::table::{Generation, Table};
+use crate::changes::model::table::{FullName, Generation, Table};
 use crate::changes::types::Type;
 use crate::pg::quote;
 
@@ -42,9 +42,8 @@ impl SqlTable {
                 other => other,
             },
         });
-        let name = table.name();
         Self {
-            label: format!("{}.{}", identifier(&name.schema), identifier(&name.name)).into_bytes(),
+            label: qualified(table.name()).into_bytes(),
             is_partitioned: table.target().is_partitioned,
             columns: columns.collect(),
         }
@@ -57,8 +56,12 @@ impl SqlTable {
     }
 }
 
+pub(crate) fn qualified(name: &FullName) -> String {
+    format!("{}.{}", identifier(&name.schema), identifier(&name.name))
+}
+
 /// Escapes control characters, so that a statement stays on one line.
-fn identifier(name: &str) -> String {
+pub(crate) fn identifier(name: &str) -> String {
     let quoted = quote::identifier(name);
     if !name.contains(quote::is_display_control) {
         return quoted.into_owned();

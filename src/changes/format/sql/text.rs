@@ -31,9 +31,24 @@ pub(super) fn string(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'\'');
 }
 
+/// Code as a string constant, between tags that it does not hold.
+pub(super) fn dollar_quoted(code: &[u8], out: &mut Vec<u8>) {
+    let mut tag = b"$check$".to_vec();
+    while memchr::memmem::find(code, &tag[..tag.len() - 1]).is_some() {
+        tag.insert(tag.len() - 1, b'_');
+    }
+    out.extend([&tag, code, &tag].concat());
+}
+
 /// A constant with no type of its own, so that the server reads it as the column's type.
 pub(super) fn constant(column: &SqlColumn, value: Value<'_>, out: &mut Vec<u8>) {
-    match (value, column.data_type.scalar()) {
+    typed_constant(column.data_type.scalar(), value, out);
+}
+
+/// The same, for a column of this type.
+#[inline]
+pub(crate) fn typed_constant(scalar: Option<Scalar>, value: Value<'_>, out: &mut Vec<u8>) {
+    match (value, scalar) {
         (Cell::Text(text), Some(Scalar::Int2 | Scalar::Int4 | Scalar::Int8)) => {
             out.extend_from_slice(text);
         }
@@ -107,7 +122,7 @@ fn equals(column: &SqlColumn, value: Value<'_>, out: &mut Vec<u8>) {
     constant(column, value, out);
 }
 
-fn has_exact_equality(column: &SqlColumn) -> bool {
+pub(super) fn has_exact_equality(column: &SqlColumn) -> bool {
     use Scalar::{Bool, Bytea, Date, Int2, Int4, Int8, Time, Timestamp, TimestampTz, Uuid};
     matches!(
         column.data_type.scalar(),
@@ -118,6 +133,13 @@ fn has_exact_equality(column: &SqlColumn) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn no_value_ends_the_code_that_holds_it() {
+        let mut out = Vec::new();
+        dollar_quoted(b"'$check$' '$check_", &mut out);
+        assert_eq!(out, b"$check__$'$check$' '$check_$check__$");
+    }
 
     #[test]
     fn nothing_starts_a_new_line() {

@@ -1,0 +1,189 @@
+//! What a record does to each page, apart from what it does to the others.
+
+use std::hash::{BuildHasher, Hash};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use crate::heap::change::{NewTuple, PageChange, for_each_change};
+use crate::heap::file_key::FileKey;
+use crate::pg::bit_set::BitSet;
+use crate::pg::{BlockNumber, FileNode, Fork, Lsn, Malformed, Tid, Xid};
+use crate::rmgr::dbase::Dbase;
+use crate::rmgr::smgr::Smgr;
+use crate::wal::{Record, RmgrId};
+
+/// So many neighbouring pages share a shard, and an entry in its index.
+pub(super) const EXTENT_LEN: u32 = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct PageId {
+    pub(crate) file: FileNode,
+    pub(crate) block: BlockNumber,
+}
+
+impl PageId {
+    /// Which of `count` shards has the page.
+    #[inline]
+    pub(crate) fn shard(self, count: usize) -> usize {
+        fn spread(key: impl Hash) -> usize {
+            FxBuildHasher.hash_one(key) as usize >> 1
+        }
+        (spread(self.file.number) + (self.block.0 / EXTENT_LEN) as usize) % count
+    }
+}
+
+/// The pages to redo: for each file, some or else all.
+#[derive(Default)]
+pub(crate) struct WantedPages(FxHashMap<FileKey, Option<BitSet>>);
+
+impl WantedPages {
+    pub(crate) fn add_file(&mut self, file: FileNode) {
+        self.0.insert(file.into(), None);
+    }
+
+    pub(crate) fn add(&mut self, PageId { file, block }: PageId) {
+        if let Some(blocks) = self.0.entry(file.into()).or_insert_with(|| Some(BitSet::default())) {
+            blocks.insert(block.0);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn has_file(&self, file: FileNode) -> bool {
+        self.0.contains_key(&file.into())
+    }
+
+    #[inline]
+    fn has(&self, PageId { file, block }: PageId) -> bool {
+        let blocks = self.0.get(&file.into());
+        blocks.is_some_and(|blocks| blocks.as_ref().is_none_or(|some| some.contains(block.0)))
+    }
+}
+
+pub(crate) struct RedoStep {
+    pub(crate) lsn: Lsn,
+    pub(crate) xid: Xid,
+    pub(crate) page: PageId,
+    pub(super) action: Action,
+}
+
+pub(super) enum Action {
+    Init,
+    /// The page as it was after the record.
+    Image(Vec<u8>),
+    /// A delete, or the first half of an update.
+    Delete(u16),
+    /// An insert, or the second half of an update whose old version is at `old`.
+    Add {
+        offset: u16,
+        old: u16,
+        tuple: NewTuple,
+    },
+    Prune(Box<[u16]>),
+    /// This page and all after it are gone. Every shard is told.
+    Truncate,
+    /// The file is now a copy of another database's, which no record shows. Every shard is told.
+    Copy,
+}
+
+/// The steps of some WAL, for each shard.
+pub(super) struct Steps {
+    pub(super) by_shard: Vec<Vec<RedoStep>>,
+    /// About how much memory they take.
+    pub(super) size: usize,
+    /// One record's deletes and inserts, which go after its images.
+    writes: Vec<(PageId, Action)>,
+}
+
+impl Steps {
+    pub(super) fn new(shards: usize) -> Self {
+        Self { by_shard: (0..shards).map(|_| Vec::new()).collect(), size: 0, writes: Vec::new() }
+    }
+
+    #[inline]
+    pub(super) fn add(
+        &mut self,
+        record: &Record<'_>,
+        wanted: &WantedPages,
+    ) -> Result<(), Malformed> {
+        match record.rmgr() {
+            RmgrId::HEAP | RmgrId::HEAP2 | RmgrId::XLOG => return self.add_changes(record, wanted),
+            RmgrId::SMGR => match Smgr::parse(record)? {
+                Smgr::Create { file, fork: Fork::MAIN } if wanted.has_file(file) => {
+                    self.tell_all(record, file, 0, || Action::Truncate);
+                }
+                Smgr::Truncate { file, blocks_kept, cuts_main_fork: true }
+                    if wanted.has_file(file) =>
+                {
+                    self.tell_all(record, file, blocks_kept, || Action::Truncate);
+                }
+                _ => {}
+            },
+            RmgrId::DBASE => {
+                if let Some((database, tablespace)) = Dbase::parse(record)?.new_copy() {
+                    for key in wanted.0.keys().filter(|key| key.database == database) {
+                        let file = FileNode { tablespace, database, number: key.number };
+                        self.tell_all(record, file, 0, || Action::Copy);
+                    }
+                }
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn add_changes(&mut self, record: &Record<'_>, wanted: &WantedPages) -> Result<(), Malformed> {
+        let mut blocks = record.blocks().filter(|block| block.fork() == Fork::MAIN);
+        if !blocks.any(|block| wanted.has(PageId { file: block.file(), block: block.block() })) {
+            return Ok(());
+        }
+        let mut writes = std::mem::take(&mut self.writes);
+        let mut push = |page, action| {
+            if wanted.has(page) {
+                self.size += size_of::<RedoStep>();
+                self.size += if let Action::Image(image) = &action { image.len() } else { 0 };
+                let shard = page.shard(self.by_shard.len());
+                let (lsn, xid) = (record.lsn(), record.xid());
+                self.by_shard[shard].push(RedoStep { lsn, xid, page, action });
+            }
+        };
+        for_each_change(record, |change| match change {
+            PageChange::InitPage { file, block } => push(PageId { file, block }, Action::Init),
+            PageChange::Image { file, block, page } => {
+                let id = PageId { file, block };
+                writes.retain(|(page, action)| *page != id || matches!(action, Action::Delete(_)));
+                push(id, Action::Image(page));
+            }
+            PageChange::Prune { file, block, removed, .. } if !removed.is_empty() => {
+                push(PageId { file, block }, Action::Prune(removed));
+            }
+            PageChange::Write { file, old, new } => {
+                let page = |tid: Tid| PageId { file, block: tid.block };
+                writes.extend(old.map(|tid| (page(tid), Action::Delete(tid.offset))));
+                let old = old.map_or(0, |tid| tid.offset);
+                let add =
+                    |(tid, tuple)| (page(tid), Action::Add { offset: tid.offset, old, tuple });
+                writes.extend(new.map(add));
+            }
+            PageChange::Prune { .. } | PageChange::Inplace { .. } => {}
+        })?;
+        writes.drain(..).for_each(|(page, action)| push(page, action));
+        self.writes = writes;
+        Ok(())
+    }
+
+    /// Tells every shard of something that concerns the file from `block` on.
+    fn tell_all(
+        &mut self,
+        record: &Record<'_>,
+        file: FileNode,
+        block: u32,
+        action: fn() -> Action,
+    ) {
+        let (lsn, xid, page) =
+            (record.lsn(), record.xid(), PageId { file, block: BlockNumber(block) });
+        for steps in &mut self.by_shard {
+            steps.push(RedoStep { lsn, xid, page, action: action() });
+        }
+    }
+}

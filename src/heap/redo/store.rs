@@ -1,0 +1,204 @@
+//! One shard's pages: those in recent use in memory, and the rest in a temporary file.
+
+use rustc_hash::FxHashMap;
+
+use super::page::HeapPage;
+use super::step::{EXTENT_LEN, PageId};
+use crate::heap::file_key::FileKey;
+use crate::pg::{BlockNumber, FileNode, PAGE_SIZE};
+use crate::spill::{Checksum, Error, Limits, TempFile};
+
+#[derive(Clone, Copy)]
+enum Place {
+    Nowhere,
+    Frame(u32),
+    /// By its number in the temporary file.
+    Spilled(u32, Checksum),
+}
+
+type Extent = Box<[Place; EXTENT_LEN as usize]>;
+
+struct Frame {
+    id: PageId,
+    page: HeapPage,
+    /// Whether it was used since the clock hand last passed.
+    is_recent: bool,
+}
+
+pub(super) struct PageStore {
+    index: FxHashMap<FileKey, FxHashMap<u32, Extent>>,
+    frames: Vec<Frame>,
+    max_frames: usize,
+    vacant_frames: Vec<u32>,
+    clock_hand: usize,
+    file: TempFile,
+    file_pages: u32,
+    vacant_in_file: Vec<u32>,
+}
+
+impl PageStore {
+    pub(super) fn new(limits: &Limits) -> Self {
+        Self {
+            index: FxHashMap::default(),
+            frames: Vec::new(),
+            max_frames: (limits.work_mem / PAGE_SIZE).max(1),
+            vacant_frames: Vec::new(),
+            clock_hand: 0,
+            file: TempFile::new(limits),
+            file_pages: 0,
+            vacant_in_file: Vec::new(),
+        }
+    }
+
+    pub(super) fn contains(&self, id: PageId) -> bool {
+        !matches!(self.place(id), Place::Nowhere)
+    }
+
+    /// The page, which is `missing` if there is none yet.
+    #[inline]
+    pub(super) fn get_or(
+        &mut self,
+        id: PageId,
+        missing: impl FnOnce() -> HeapPage,
+    ) -> Result<&mut HeapPage, Error> {
+        match self.place(id) {
+            Place::Frame(number) => {
+                let frame = &mut self.frames[number as usize];
+                frame.is_recent = true;
+                Ok(&mut frame.page)
+            }
+            Place::Spilled(number, checksum) => self.put(id, self.read(number, checksum)?),
+            Place::Nowhere => self.put(id, missing()),
+        }
+    }
+
+    /// A copy of the page, for readers who share the store.
+    pub(super) fn copy(&self, id: PageId) -> Result<Option<HeapPage>, Error> {
+        Ok(match self.place(id) {
+            Place::Frame(number) => Some(HeapPage(self.frames[number as usize].page.0.clone())),
+            Place::Spilled(number, checksum) => Some(self.read(number, checksum)?),
+            Place::Nowhere => None,
+        })
+    }
+
+    pub(super) fn put(&mut self, id: PageId, page: HeapPage) -> Result<&mut HeapPage, Error> {
+        self.release(self.place(id));
+        let frame = Frame { id, page, is_recent: true };
+        let number = match self.vacant_frames.pop() {
+            Some(number) => number as usize,
+            None if self.frames.len() < self.max_frames => self.frames.len(),
+            None => self.evict()?,
+        };
+        match self.frames.get_mut(number) {
+            Some(vacant) => *vacant = frame,
+            None => self.frames.push(frame),
+        }
+        *self.place_mut(id) = Place::Frame(number as u32);
+        Ok(&mut self.frames[number].page)
+    }
+
+    /// Forgets this page and all later ones of its file.
+    pub(super) fn truncate(&mut self, PageId { file, block }: PageId) {
+        let Some(mut extents) = self.index.remove(&file.into()) else { return };
+        extents.retain(|&extent, places| {
+            let kept = block.0.saturating_sub(extent * EXTENT_LEN) as usize;
+            for place in places.iter_mut().skip(kept) {
+                self.release(std::mem::replace(place, Place::Nowhere));
+            }
+            kept > 0
+        });
+        self.index.insert(file.into(), extents);
+    }
+
+    /// A block number after that of every page of the file.
+    pub(super) fn end_of(&self, file: FileNode) -> BlockNumber {
+        let last = self.index.get(&file.into()).and_then(|extents| extents.keys().max());
+        BlockNumber(last.map_or(0, |last| (last + 1).saturating_mul(EXTENT_LEN)))
+    }
+
+    #[inline]
+    fn place(&self, PageId { file, block }: PageId) -> Place {
+        let extents = self.index.get(&file.into());
+        let extent = extents.and_then(|extents| extents.get(&(block.0 / EXTENT_LEN)));
+        extent.map_or(Place::Nowhere, |places| places[(block.0 % EXTENT_LEN) as usize])
+    }
+
+    fn place_mut(&mut self, PageId { file, block }: PageId) -> &mut Place {
+        let extent = self.index.entry(file.into()).or_default().entry(block.0 / EXTENT_LEN);
+        &mut extent.or_insert_with(|| Box::new([Place::Nowhere; _]))
+            [(block.0 % EXTENT_LEN) as usize]
+    }
+
+    fn release(&mut self, place: Place) {
+        match place {
+            Place::Frame(number) => self.vacant_frames.push(number),
+            Place::Spilled(number, _) => self.vacant_in_file.push(number),
+            Place::Nowhere => {}
+        }
+    }
+
+    /// Spills a page that has not been used for a while, and returns its frame. None is vacant.
+    fn evict(&mut self) -> Result<usize, Error> {
+        loop {
+            self.clock_hand = (self.clock_hand + 1) % self.frames.len();
+            if !std::mem::take(&mut self.frames[self.clock_hand].is_recent) {
+                break;
+            }
+        }
+        let number = self.vacant_in_file.pop().unwrap_or_else(|| {
+            self.file_pages += 1;
+            self.file_pages - 1
+        });
+        let Frame { id, page, .. } = &self.frames[self.clock_hand];
+        self.file.write(u64::from(number) * PAGE_SIZE as u64, &page.0)?;
+        *self.place_mut(*id) = Place::Spilled(number, Checksum::of(&page.0));
+        Ok(self.clock_hand)
+    }
+
+    fn read(&self, number: u32, checksum: Checksum) -> Result<HeapPage, Error> {
+        let mut bytes = vec![0; PAGE_SIZE];
+        self.file.read(u64::from(number) * PAGE_SIZE as u64, &mut bytes, checksum)?;
+        Ok(HeapPage(bytes))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeMap;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        /// Each step replaces a page, changes it, or truncates the file there.
+        #[test]
+        fn pages_come_back_as_they_were_at_any_memory_limit(
+            steps in prop::collection::vec((0..100_u32, 0..20_u8), 0..300),
+            frames in 0..8_usize,
+        ) {
+            let limits = Limits { work_mem: frames * PAGE_SIZE, spill_directory: std::env::temp_dir() };
+            let (mut store, mut model) = (PageStore::new(&limits), BTreeMap::new());
+            let id = |block| PageId { file: FileNode::default(), block: BlockNumber(block) };
+            let filled = |byte| HeapPage(vec![byte; PAGE_SIZE]);
+            for (block, byte) in steps {
+                if byte == 0 {
+                    store.truncate(id(block));
+                    model.split_off(&block);
+                } else if byte < 10 {
+                    store.put(id(block), filled(byte)).unwrap();
+                    model.insert(block, byte);
+                } else {
+                    store.get_or(id(block), || filled(0)).unwrap().0[7] ^= byte;
+                    *model.entry(block).or_default() ^= byte;
+                }
+            }
+            for block in 0..100 {
+                let byte = store.copy(id(block)).unwrap().map(|page| page.0[7]);
+                prop_assert_eq!(byte, model.get(&block).copied());
+                prop_assert!(byte.is_none() || block < store.end_of(FileNode::default()).0);
+            }
+            prop_assert!(store.frames.len() <= frames.max(1));
+        }
+    }
+}
