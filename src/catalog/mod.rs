@@ -42,7 +42,7 @@ mod snapshot;
 
 #[cfg(any(test, fuzzing))]
 pub(crate) use build::fuzz;
-pub(crate) use build::{Base, Builder, CoReducer, Reach, Sources};
+pub(crate) use build::{Base, Builder, CoReducer, Period, Reach, Sources};
 pub(crate) use error::Error;
 pub(crate) use history::{
     CATALOG_SCHEMA, History, IndexEntries, Moment, Operation, OperationKind, PUBLIC_SCHEMA,

@@ -1,6 +1,6 @@
 //! The two scans: one builds the catalog's history, and the other connects workers and sink.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use super::decode::chooser::Chooser;
 use super::decode::tables::TableCache;
@@ -44,23 +44,25 @@ impl FirstScan {
         database: Option<&DatabaseName>,
         start: Lsn,
     ) -> Result<Self, Error> {
-        Self::run_with(wal, base, options, database, start, &CheckOnly).map(|(scan, ())| scan)
+        Self::run_with(wal, base, options, database, start..Lsn::MAX, &CheckOnly)
+            .map(|(scan, ())| scan)
     }
 
-    /// Also finds the transactions that the filter names, if it names any.
+    /// Reads no further than `end`. Also finds the transactions that the filter names, if any.
     pub(super) fn for_filter(
         wal: &Wal,
         base: Base<'_>,
         options: &ScanOptions,
         database: Option<&DatabaseName>,
         filter: &Filter,
+        end: Lsn,
     ) -> Result<(Self, Option<NamedXacts>), Error> {
-        let start = filter.commits.start;
+        let range = filter.commits.start..end;
         if filter.xids.is_empty() {
-            return Ok((Self::run(wal, base, options, database, start)?, None));
+            return Ok((Self::run_with(wal, base, options, database, range, &CheckOnly)?.0, None));
         }
         let (scan, named) =
-            Self::run_with(wal, base, options, database, start, &NamedCommits(filter))?;
+            Self::run_with(wal, base, options, database, range, &NamedCommits(filter))?;
         Ok((scan, Some(named)))
     }
 
@@ -69,11 +71,11 @@ impl FirstScan {
         base: Base<'_>,
         options: &ScanOptions,
         database: Option<&DatabaseName>,
-        start: Lsn,
+        Range { start, end }: Range<Lsn>,
         co_reducer: &C,
     ) -> Result<(Self, C::State), Error> {
         let lookback = xact::lookback(wal, start, options)?;
-        let (range, reach) = (lookback.start..Lsn::MAX, Reach::AsNeeded { max_segments: None });
+        let (range, reach) = (lookback.start..end, Reach::AsNeeded { max_segments: None });
         let sources = Sources { wal, range, base, database, reach, options };
         let (history, state) = History::build_with(&sources, co_reducer)?;
         Ok((Self { lookback, history }, state))

@@ -27,6 +27,7 @@ use super::types::{Dialect, OutputSettings};
 use crate::catalog::rows::{Attribute, Class, Persistence, RowType};
 use crate::catalog::{self, Base, Choice, Coverage, Moment, OperationKind, Selection, Version};
 use crate::cluster::DataDirectory;
+use crate::heap::BaseFiles;
 use crate::pg::{Lsn, quote};
 use crate::source::Wal;
 pub(crate) use crate::spill::Limits;
@@ -71,6 +72,28 @@ impl Options {
             Format::Sql => Detail::Locating,
             Format::TestDecoding | Format::Json => Detail::Identity,
         }
+    }
+
+    /// Whether the catalog is from before the range's end, and the output needs nothing from after it.
+    fn may_stop_at_end(
+        &self,
+        wal: &Wal,
+        base: Base<'_>,
+        scan: &ScanOptions,
+    ) -> Result<bool, Error> {
+        let end = self.filter.commits.end;
+        Ok(match base {
+            _ if end == Lsn::MAX || matches!(self.detail(), Detail::Restoring | Detail::Full) => {
+                false
+            }
+            Base::None => false,
+            Base::File(snapshot) => snapshot.lsn <= end,
+            Base::Directory(directory) => {
+                directory.replay_start() <= end
+                    && BaseFiles::join(directory, wal, scan)?
+                        .is_some_and(|it| it.is_from_before(end))
+            }
+        })
     }
 
     fn encoder_and_sink<'a, 'w>(
@@ -144,7 +167,19 @@ impl<'a> Session<'a> {
         options: Options,
     ) -> Result<Self, Error> {
         let (database, filter) = (choice.database.as_ref(), &options.filter);
-        let (first_scan, named) = FirstScan::for_filter(wal, base, scan, database, filter)?;
+        let scan_to = |end| FirstScan::for_filter(wal, base, scan, database, filter, end);
+        // Later WAL may still show a row that is not known, or a name that a table got later.
+        let suffices = |(FirstScan { history, lookback }, _): &(FirstScan, _)| {
+            history.is_complete()
+                && history.breaks().is_empty()
+                && !history.has_unknown_edits(filter.commits.start)
+                && Selection::resolve(choice, history, lookback.start).is_ok()
+        };
+        let short = options.may_stop_at_end(wal, base, scan)?.then(|| scan_to(filter.commits.end));
+        let (first_scan, named) = match short.transpose()?.filter(suffices) {
+            Some(found) => found,
+            None => scan_to(Lsn::MAX)?,
+        };
         check_reaches(first_scan.history.end(), filter.commits.start)?;
         Ok(Self { wal, scan, choice, options, directory, first_scan, named })
     }

@@ -58,6 +58,11 @@ impl<'a> BaseFiles<'a> {
         Ok(is_on_this_history.then_some(Self { directory, consistency, folders }))
     }
 
+    /// Whether the files have nothing that was written from `lsn` on.
+    pub(crate) fn is_from_before(&self, lsn: Lsn) -> bool {
+        matches!(self.consistency, Consistency::At(consistent) if consistent <= lsn)
+    }
+
     /// Looks in the database's own tablespace too, which it may have had since or before.
     pub(crate) fn open(&self, file: FileNode) -> Result<Option<RelationFile>, Error> {
         let homes = self.folders.iter().filter(|folder| folder.database == file.database);

@@ -39,6 +39,19 @@ impl Base<'_> {
         }
     }
 
+    /// The OID of the database that has this name in the base.
+    pub(super) fn database(self, wanted: &DatabaseName) -> Result<Option<Oid>, Error> {
+        Ok(match (wanted, self) {
+            (&DatabaseName::Oid(oid), _) => Some(oid),
+            (DatabaseName::Name(wanted), Self::Directory(directory)) => {
+                let mut names = directory.database_names()?.into_iter();
+                names.find(|(_, name)| name == wanted).map(|(oid, _)| oid)
+            }
+            (_, Self::File(snapshot)) => snapshot.database(wanted).map(|database| database.oid),
+            (_, Self::None) => None,
+        })
+    }
+
     pub(super) fn next_xid(self) -> Option<Xid> {
         match self {
             Self::None => None,
@@ -183,15 +196,7 @@ fn folders(
     directory: &DataDirectory,
     wanted: Option<&DatabaseName>,
 ) -> Result<Vec<DatabaseFolder>, Error> {
-    let only = match wanted {
-        Some(DatabaseName::Oid(oid)) => Some(*oid),
-        Some(DatabaseName::Name(wanted)) => directory
-            .database_names()?
-            .into_iter()
-            .find(|(_, name)| name == wanted)
-            .map(|(oid, _)| oid),
-        None => None,
-    };
+    let only = wanted.map(|name| Base::Directory(directory).database(name)).transpose()?.flatten();
     let mut folders = directory.databases()?;
     folders.retain(|folder| only.is_none_or(|oid| oid == folder.database));
     folders.push(DatabaseFolder::GLOBAL);

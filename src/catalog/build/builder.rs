@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::base::Pending;
 use super::extract::{Action, CatalogEvent, XactEnd};
+use super::periods::{Period, Periods};
 use super::store::{Age, Store};
 use super::temporary::Temporary;
 use crate::catalog::mvcc::{CatalogXact, Commit, CommitPoint, Edit, EditKind, Fate, Outcome};
@@ -30,6 +31,7 @@ pub(crate) struct Builder<'a> {
     pub(super) fates: FxHashMap<Xid, Fate>,
     /// The LSNs after which other transactions see another catalog.
     pub(super) epochs: Vec<Lsn>,
+    periods: Periods,
     pub(super) xids_seen: XidsSeen,
     pub(super) temporary: Temporary,
 }
@@ -43,6 +45,7 @@ impl<'a> Builder<'a> {
             transactions: Vec::new(),
             fates: FxHashMap::default(),
             epochs: Vec::new(),
+            periods: Periods::default(),
             xids_seen: XidsSeen::default(),
             temporary: Temporary::default(),
         }
@@ -51,6 +54,11 @@ impl<'a> Builder<'a> {
     /// Records in one epoch see the same catalog, unless their own transaction changes it.
     pub(crate) fn epoch(&self, lsn: Lsn) -> usize {
         self.epochs.partition_point(|&end| end < lsn)
+    }
+
+    /// The same for the records of one relation, which is given by its OID or its file's number.
+    pub(crate) fn period(&self, database: Oid, number: Oid, lsn: Lsn) -> Period {
+        self.periods.at(database, number, lsn)
     }
 
     /// Whether this transaction, which has ended, changed a catalog for good.
@@ -83,6 +91,7 @@ impl<'a> Builder<'a> {
         self.store.lose_sight(lost, resume);
         self.xids_seen.first_whole = None;
         self.epochs.push(lost);
+        self.periods.end_all(lost);
     }
 
     /// Records the transactions that are still open where the WAL ends.
@@ -159,6 +168,7 @@ impl<'a> Builder<'a> {
                 let is_kept = self.keep(xid, Outcome::Committed(commit), edits, ending.invalidated);
                 if !is_kept && may_be_older && ending.has_invalidations {
                     self.epochs.push(commit.lsn);
+                    self.periods.end_all(commit.lsn);
                 } else if !is_kept {
                     return;
                 }
@@ -214,6 +224,12 @@ impl<'a> Builder<'a> {
         // Locks serve only to tell one kind of rewrite from another, and a rewrite ends some row.
         if !edits.iter().any(|edit| matches!(edit.kind, EditKind::Row { old: Some(_), .. })) {
             edits.retain(|edit| !matches!(edit.kind, EditKind::Lock(_)));
+        }
+        match outcome.commit() {
+            // With no base, most relations are unknown, and their changes may read any row.
+            Some(commit) if self.pending.whole.is_empty() => self.periods.end_all(commit.lsn),
+            Some(commit) => self.periods.end(&self.store, &edits, commit.lsn),
+            None => {}
         }
         // A copy of the exact size, where shrinking would leave a hole behind each transaction.
         let edits = edits.as_slice().into();

@@ -117,7 +117,9 @@ impl Extractor<'_> {
         let mut running = Vec::new();
         match record.rmgr() {
             RmgrId::HEAP => {
-                if let Heap::Truncate(truncate) = Heap::parse(record)? {
+                if let Heap::Truncate(truncate) = Heap::parse(record)?
+                    && self.files.follows(truncate.database)
+                {
                     for relation in truncate.relations.iter() {
                         let database = truncate.database;
                         events.push(record, Action::Truncate { database, relation });
@@ -126,7 +128,8 @@ impl Extractor<'_> {
             }
             RmgrId::HEAP2 => {
                 if let Heap2::NewCid(cid) = Heap2::parse(record)? {
-                    if self.files.kind(cid.file).is_none() {
+                    if self.files.kind(cid.file).is_none() && self.files.follows(cid.file.database)
+                    {
                         events.push(record, Action::CatalogFile(cid.file));
                     }
                     if cid.top_xid != record.xid() {

@@ -15,6 +15,7 @@ mod copies;
 mod extract;
 #[cfg(any(test, fuzzing))]
 pub(crate) mod fuzz;
+mod periods;
 mod scan;
 mod settle;
 mod store;
@@ -24,4 +25,5 @@ mod tests;
 
 pub(crate) use base::Base;
 pub(crate) use builder::Builder;
+pub(crate) use periods::Period;
 pub(crate) use scan::{CoReducer, Reach, Sources};

@@ -1,5 +1,6 @@
 //! The scan that builds a history.
 
+use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::ops::{ControlFlow, Range};
 
@@ -11,10 +12,10 @@ use super::{classify, settle};
 use crate::catalog::error::Error;
 use crate::catalog::history::{History, Lookup};
 use crate::catalog::mvcc::Fate;
-use crate::catalog::rows::CatalogFiles;
+use crate::catalog::rows::{CatalogFiles, Database};
 use crate::catalog::select::DatabaseName;
 use crate::catalog::snapshot::Snapshot;
-use crate::pg::{Lsn, Malformed, Xid};
+use crate::pg::{Lsn, Malformed, Oid, Xid};
 use crate::source::Wal;
 use crate::wal::{self, CheckOnly, Record, Reducer, ScanOptions, Step};
 use crate::xact::{Backward, Landmark, Running};
@@ -26,7 +27,7 @@ pub(crate) struct Sources<'a> {
     /// The WAL of interest. To reach a base that is newer, it should run to the end.
     pub(crate) range: Range<Lsn>,
     pub(crate) base: Base<'a>,
-    /// If only one database matters, the others' files are not read.
+    /// If only one database matters, the others' catalogs are not followed.
     pub(crate) database: Option<&'a DatabaseName>,
     pub(crate) reach: Reach,
     pub(crate) options: &'a ScanOptions,
@@ -79,11 +80,22 @@ impl History {
             }
         }
         let mut files = CatalogFiles::default();
+        let chosen = sources.database.map(|name| sources.base.database(name)).transpose()?;
+        files.databases = chosen.flatten().map(|oid| vec![oid]);
         loop {
             let Some((mut history, state)) = Self::pass(sources, start, &mut files, co_reducer)?
             else {
                 continue;
             };
+            if let (Some(name), Some(followed)) = (sources.database, &mut files.databases) {
+                let count = followed.len();
+                let others = history.databases_named(name).filter(|oid| !followed.contains(oid));
+                followed.extend(others.collect::<BTreeSet<_>>());
+                // Another database has borne the name too.
+                if followed.len() > count {
+                    continue;
+                }
+            }
             // Each page's first change after a checkpoint begins logs an image of it.
             if history.has_unknown_edits(sources.range.start)
                 && let Some(max_segments) = may_reach_back.take()
@@ -182,7 +194,13 @@ impl History {
         Ok(Some((history, state)))
     }
 
-    fn has_unknown_edits(&self, since: Lsn) -> bool {
+    fn databases_named(&self, name: &DatabaseName) -> impl Iterator<Item = Oid> {
+        let rows = self.every_in::<Database>(Oid::INVALID).map(|(_, row)| row);
+        rows.filter(move |row| name.is_of(row)).map(|row| row.oid)
+    }
+
+    /// Whether a transaction that commits from `since` on changed a row that is not known.
+    pub(crate) fn has_unknown_edits(&self, since: Lsn) -> bool {
         let recent = self.transactions.iter().filter(|xact| xact.outcome.commit_point() >= since);
         let mut edits = recent.flat_map(|xact| &xact.edits);
         edits.any(|edit| edit.versions().any(|id| self.version(id).is_unknown()))

@@ -90,6 +90,8 @@ impl FileKind {
 #[derive(Clone, Debug, Default)]
 pub(in crate::catalog) struct CatalogFiles {
     rewritten: FxHashMap<FileKey, FileKind>,
+    /// If only some databases matter, those.
+    pub(in crate::catalog) databases: Option<Vec<Oid>>,
 }
 
 impl CatalogFiles {
@@ -108,7 +110,13 @@ impl CatalogFiles {
     /// Whether the history needs what happens to this file's pages.
     #[inline(always)]
     pub(in crate::catalog) fn is_replayed(&self, file: FileNode) -> bool {
-        self.kind(file).is_some_and(FileKind::is_replayed)
+        self.kind(file).is_some_and(FileKind::is_replayed) && self.follows(file.database)
+    }
+
+    /// The shared catalogs are always followed.
+    #[inline]
+    pub(in crate::catalog) fn follows(&self, database: Oid) -> bool {
+        !database.is_valid() || self.databases.as_ref().is_none_or(|all| all.contains(&database))
     }
 
     pub(in crate::catalog) fn is_catalog(&self, file: FileNode) -> bool {
@@ -139,7 +147,7 @@ impl CatalogFiles {
     /// Whether a scan that began with `earlier` would have done anything differently with these.
     pub(in crate::catalog) fn needs_rescan_after(&self, earlier: &Self) -> bool {
         self.rewritten.iter().any(|(&file, &kind)| match earlier.kind(file) {
-            None => kind.is_replayed(),
+            None => kind.is_replayed() && self.follows(file.database),
             Some(was) => was != kind,
         })
     }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::identifier::{Identifier, NameError, WrittenName, split_list};
+use crate::catalog::rows::Database;
 use crate::pg::{Oid, quote};
 
 pub(super) const DEFAULT_SCHEMA: &str = "public";
@@ -102,6 +103,15 @@ impl fmt::Display for TableName {
 pub(crate) enum DatabaseName {
     Oid(Oid),
     Name(String),
+}
+
+impl DatabaseName {
+    pub(in crate::catalog) fn is_of(&self, database: &Database) -> bool {
+        match self {
+            Self::Oid(oid) => database.oid == *oid,
+            Self::Name(name) => database.name == **name,
+        }
+    }
 }
 
 impl FromStr for DatabaseName {

@@ -83,10 +83,7 @@ impl<'a> NameResolver<'a> {
 
     fn database(&mut self, wanted: &DatabaseName) -> Result<(), Error> {
         let rows = self.current::<Database>();
-        let matching = rows.iter().filter(|(_, row)| match wanted {
-            DatabaseName::Oid(oid) => row.oid == *oid,
-            DatabaseName::Name(name) => row.name == **name,
-        });
+        let matching = rows.iter().filter(|(_, row)| wanted.is_of(row));
         let mut found: BTreeSet<Oid> = matching.map(|(_, row)| row.oid).collect();
         if let (DatabaseName::Oid(oid), false) = (wanted, self.history.is_complete()) {
             found.insert(*oid);

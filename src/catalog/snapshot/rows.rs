@@ -27,11 +27,8 @@ impl Snapshot {
         self.rows.iter().filter_map(|stored| Database::of(&stored.row))
     }
 
-    fn database(&self, wanted: &DatabaseName) -> Option<&Database> {
-        self.databases().find(|database| match wanted {
-            DatabaseName::Oid(oid) => database.oid == *oid,
-            DatabaseName::Name(name) => database.name == **name,
-        })
+    pub(in crate::catalog) fn database(&self, wanted: &DatabaseName) -> Option<&Database> {
+        self.databases().find(|database| wanted.is_of(database))
     }
 
     fn has_rows_of(&self, database: &Database) -> bool {

@@ -106,11 +106,9 @@ impl Extract<'_> {
             Some(_) => lookback(wal, at, options)?.start,
             None => Lsn::MIN,
         };
-        let is_from_before =
-            |base: &BaseFiles<'_>| matches!(base.consistency, Consistency::At(lsn) if lsn <= at);
         let end = match self.catalog {
             Base::None => at,
-            Base::Directory(_) if base.is_some_and(is_from_before) => at,
+            Base::Directory(_) if base.is_some_and(|base| base.is_from_before(at)) => at,
             _ => Lsn::MAX,
         };
         let (database, reach) =

@@ -1,6 +1,7 @@
 //! All that the WAL and the data directory show about a rewind. The rules only look at the result.
 
 mod beginning;
+mod clearance;
 mod ending;
 mod forks;
 mod restart;
@@ -21,6 +22,7 @@ pub(crate) use summary::{Counts, Delivered, Delivery, DroppedOrigin, Subject};
 pub(crate) use target::target_lsn;
 pub(crate) use undecodable::{KnownBy, UndecodableTable};
 
+use clearance::Clearance;
 use restart::RestartSearch;
 use summary::{ChangeCounter, WalSummary};
 use target::AfterTarget;
@@ -52,8 +54,8 @@ pub(super) struct Evidence<'a> {
     pub(super) selection: Selection,
     /// In the chosen databases, in the order of their first changes.
     pub(super) deliveries: Vec<Delivery>,
-    /// For each delivery, the targets that deliver neither it nor an earlier one.
-    cleared: Vec<Cleared>,
+    /// From the deliveries, and from the epochs. Either may be the finer.
+    clearances: [Clearance; 2],
     /// The first change that is delivered, or the target if that is earlier.
     pub(super) window_start: Lsn,
     pub(super) ending: WalEnding,
@@ -121,10 +123,10 @@ impl<'a> Evidence<'a> {
         let names_since = start.min(window(&deliveries));
         let selection = Selection::resolve(request.choice, &history, names_since)?;
         deliveries.retain(|delivery| selection.has_database(delivery.subject.database()));
-        let cleared = deliveries.iter().scan(Cleared::Always, |latest, delivery| {
-            *latest = Cleared::from(delivery.totals.delivered).max(*latest);
-            Some(*latest)
-        });
+        let groups = deliveries.iter().map(|it| (it.totals.first, it.totals.delivered));
+        let open = groups.clone().filter(|&(_, delivered)| delivered == Delivered::IfCommitted);
+        let epochs = summary.epochs(|database| selection.has_database(database));
+        let clearances = [Clearance::of(groups), Clearance::of(epochs.chain(open))];
         let mut running: Vec<_> = search.running().chain(summary.running.iter().copied()).collect();
         running.sort_by_key(|running| running.lsn);
         running.dedup();
@@ -158,7 +160,7 @@ impl<'a> Evidence<'a> {
             dead_end,
             running,
             window_start,
-            cleared: cleared.collect(),
+            clearances,
             history,
             summary,
             selection,
@@ -194,8 +196,8 @@ impl<'a> Evidence<'a> {
 
     /// The targets that deliver no change from before `lsn`.
     pub(super) fn clear_of_changes_before(&self, lsn: Lsn) -> Cleared {
-        let earlier = self.deliveries.partition_point(|delivery| delivery.totals.first < lsn);
-        self.cleared[..earlier].last().copied().unwrap_or(Cleared::Always)
+        let [by_delivery, by_epoch] = &self.clearances;
+        by_delivery.before(lsn).min(by_epoch.before(lsn))
     }
 
     /// The targets whose window starts after this commit.

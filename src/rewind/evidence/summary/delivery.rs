@@ -90,7 +90,8 @@ impl Totals {
     }
 }
 
-/// Changes that are delivered, or will be if their transaction commits, and that see one catalog.
+/// Changes that are delivered, or will be if their transaction commits, and between which no DDL
+/// concerns their relation.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Delivery {
     pub(crate) subject: Subject,

@@ -1,6 +1,6 @@
 //! What a rewound slot would deliver, summed up in the scan that builds the catalog history.
 //!
-//! Changes are totalled by relation and by epoch, a period in which the catalog does not change.
+//! Changes are totalled by relation and by period, in which no DDL concerns that relation.
 //! That is all that the rules need to know of them, and it does not grow with the length of the WAL.
 
 mod counter;

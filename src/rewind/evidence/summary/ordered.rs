@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::counter::{ChangeCounter, Spans};
 use super::delivery::{Delivered, Delivery, Subject, Totals};
 use super::span::{Boundary, Ended, OpenChanges, Span};
-use crate::catalog::{Builder, CoReducer, History};
+use crate::catalog::{Builder, CoReducer, History, Period};
 use crate::pg::{Lsn, Oid, Timestamp, WalLevel, Xid};
 use crate::xact::{Landmark, Running, Tracker};
 
@@ -34,7 +34,9 @@ pub(crate) struct DroppedOrigin {
 
 pub(crate) struct WalSummary {
     tracker: Tracker<OpenChanges>,
-    totals: FxHashMap<(Subject, usize, Option<Xid>), Totals>,
+    totals: FxHashMap<(Subject, Period, Option<Xid>), Totals>,
+    /// The same changes by database and epoch: the first, and which targets deliver any.
+    by_epoch: FxHashMap<(Oid, usize), (Lsn, Delivered)>,
     /// Delivered transactions by database, and by how many running-xacts records precede the commit.
     transactions: FxHashMap<(Oid, usize), u64>,
     replicated: BTreeMap<(u16, Oid), Lsn>,
@@ -51,6 +53,7 @@ impl Default for WalSummary {
         Self {
             tracker: Tracker::default(),
             totals: FxHashMap::default(),
+            by_epoch: FxHashMap::default(),
             transactions: FxHashMap::default(),
             replicated: BTreeMap::new(),
             dropped_origins: Vec::new(),
@@ -149,7 +152,11 @@ impl WalSummary {
         if matches!(subject, Subject::File(file) if catalog.is_catalog_file(file)) {
             return false;
         }
-        let key = (subject, catalog.epoch(totals.first), writer);
+        let (database, Totals { first, delivered, .. }) = (subject.database(), totals);
+        let epoch =
+            self.by_epoch.entry((database, catalog.epoch(first))).or_insert((first, delivered));
+        *epoch = (epoch.0.min(first), epoch.1.max(delivered));
+        let key = (subject, catalog.period(database, subject.number(), first), writer);
         self.totals.entry(key).and_modify(|total| total.add(totals)).or_insert(totals);
         true
     }
@@ -201,6 +208,14 @@ impl WalSummary {
         }
         deliveries.sort_by_key(|delivery| (delivery.totals.first, delivery.subject));
         deliveries
+    }
+
+    /// For each epoch of some databases, its first committed change and which targets deliver any.
+    pub(crate) fn epochs(
+        &self,
+        is_wanted: impl Fn(Oid) -> bool,
+    ) -> impl Iterator<Item = (Lsn, Delivered)> {
+        self.by_epoch.iter().filter(move |(key, _)| is_wanted(key.0)).map(|(_, &changes)| changes)
     }
 
     /// The delivered transactions of some databases that commit before the running-xacts record

@@ -12,6 +12,7 @@
 //! Every relation of the database counts, chosen or not: decoding stops at the first that it cannot
 //! read.
 
+mod candidates;
 mod origin;
 mod readers;
 mod reads;
@@ -25,6 +26,7 @@ mod wording;
 
 use std::collections::BTreeMap;
 
+use self::candidates::Candidates;
 use self::readers::ReaderIndex;
 use self::risk::{Certainty, Risk};
 use self::statement::Object;
@@ -62,8 +64,9 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
 fn risks<'a>(evidence: &'a Evidence<'_>) -> (Vec<Risk<'a>>, ReaderIndex) {
     let mut certain = BTreeMap::new();
     let mut readers = ReaderIndex::default();
+    let candidates = Candidates::default();
     for delivery in &evidence.deliveries {
-        let reads = walk::reads_of(evidence, delivery);
+        let reads = walk::reads_of(evidence, delivery, &candidates);
         readers.add(delivery, reads.readers);
         for risk in reads.risks {
             let key = (

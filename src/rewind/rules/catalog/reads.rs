@@ -2,6 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::candidates::Candidates;
 use super::readers::Reader;
 use super::risk::{Certainty, Danger, Risk};
 use crate::catalog::rows::RowType;
@@ -18,10 +19,11 @@ pub(super) struct Reads<'a> {
 }
 
 /// One delivery on its way through the catalog.
-pub(super) struct Walk<'a> {
+pub(super) struct Walk<'a, 'c> {
     pub(super) evidence: &'a Evidence<'a>,
     pub(super) history: &'a History,
     pub(super) delivery: &'a Delivery,
+    pub(super) candidates: &'c Candidates<'a>,
     pub(super) database: Oid,
     /// Whether the plugin may be test_decoding.
     pub(super) prints_every_table: bool,
@@ -34,7 +36,7 @@ pub(super) struct Walk<'a> {
     pub(super) reads: Reads<'a>,
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Walk<'a, '_> {
     pub(super) fn is_also(&mut self, reader: Reader) {
         self.reads.readers.insert(reader);
     }
@@ -86,6 +88,16 @@ impl<'a> Walk<'a> {
         versions.filter_map(|version| Some((version, T::of(version.row()?)?)))
     }
 
+    /// Of those, at least the ones that the changes see, or may find though they are too new.
+    pub(super) fn candidates<T: RowType>(
+        &self,
+        owner: Oid,
+    ) -> impl Iterator<Item = (&'a Version, &'a T)> + use<'a, T> {
+        let (key, totals) = ((self.database, T::CATALOG, owner), self.delivery.totals);
+        let versions = self.candidates.of(self.history, key, totals.first..=totals.last);
+        versions.into_iter().filter_map(|version| Some((version, T::of(version.row()?)?)))
+    }
+
     /// Reads `owner`'s rows, and returns those that the changes see. `matters` says for which of
     /// them a danger would change the stream; TOASTed values are fetched for any that is found.
     pub(super) fn read<T: RowType>(
@@ -94,7 +106,7 @@ impl<'a> Walk<'a> {
         matters: impl Fn(&T, Danger) -> bool,
     ) -> Vec<&'a T> {
         let mut seen = Vec::new();
-        for (version, row) in self.versions::<T>(owner) {
+        for (version, row) in self.candidates::<T>(owner) {
             let (sees, is_too_new) = (self.sees(version), self.is_too_new(version));
             for (danger, applies) in [(Danger::Lost, sees), (Danger::Frozen, is_too_new)] {
                 if applies && matters(row, danger) {
@@ -113,11 +125,11 @@ impl<'a> Walk<'a> {
     /// it does no harm if a frozen successor, which decoding then finds, is equal in those.
     pub(super) fn read_or_its_equal<T: RowType + PartialEq>(&mut self, oid: Oid) -> Vec<&'a T> {
         let seen: Vec<&T> = self
-            .versions(oid)
+            .candidates(oid)
             .filter(|(version, _)| self.sees(version))
             .map(|(_, row)| row)
             .collect();
-        let stand_in = self.versions::<T>(oid).find(|(version, _)| version.is_visible_to_all());
+        let stand_in = self.candidates::<T>(oid).find(|(version, _)| version.is_visible_to_all());
         let stand_in = stand_in
             .map(|(_, row)| row)
             .filter(|row| !seen.is_empty() && seen.iter().all(|old| old == row));

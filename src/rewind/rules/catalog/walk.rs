@@ -7,6 +7,7 @@
 
 use rustc_hash::FxHashSet;
 
+use super::candidates::Candidates;
 use super::readers::Reader;
 use super::reads::{Reads, Walk};
 use super::risk::{Certainty, Danger};
@@ -19,7 +20,11 @@ use crate::catalog::{CATALOG_SCHEMA, Catalog, Moment};
 use crate::pg::Oid;
 use crate::rewind::evidence::{Delivery, Evidence, Subject};
 
-pub(super) fn reads_of<'a>(evidence: &'a Evidence<'a>, delivery: &'a Delivery) -> Reads<'a> {
+pub(super) fn reads_of<'a>(
+    evidence: &'a Evidence<'a>,
+    delivery: &'a Delivery,
+    candidates: &Candidates<'a>,
+) -> Reads<'a> {
     let (history, database) = (&evidence.history, delivery.subject.database());
     let relations = match delivery.subject {
         // A rewrite fills a file as a transient relation's, and the same transaction may go on to
@@ -35,6 +40,7 @@ pub(super) fn reads_of<'a>(evidence: &'a Evidence<'a>, delivery: &'a Delivery) -
         evidence,
         history,
         delivery,
+        candidates,
         database,
         prints_every_table: !evidence.request.is_for_pgoutput_only(),
         has_strict_relcache: evidence.request.wal.identity().layout.has_strict_relcache,
@@ -62,7 +68,7 @@ pub(super) fn reads_of<'a>(evidence: &'a Evidence<'a>, delivery: &'a Delivery) -
     walk.reads
 }
 
-impl<'a> Walk<'a> {
+impl<'a> Walk<'a, '_> {
     /// `RelationBuildDesc`. Returns the relation's pg_class rows and its columns' types.
     fn relation(&mut self, oid: Oid) -> (Vec<&'a Class>, Vec<Oid>) {
         let classes = self.read_all::<Class>(oid);
@@ -120,7 +126,7 @@ impl<'a> Walk<'a> {
         while let Some(child) = children.pop() {
             let links = self.read_all::<Inherits>(child);
             let is_partition = self
-                .versions::<Class>(child)
+                .candidates::<Class>(child)
                 .all(|(version, class)| class.is_partition || !self.sees(version));
             self.is_unknown_if(is_partition && links.is_empty());
             for link in links {
@@ -152,7 +158,8 @@ impl<'a> Walk<'a> {
             return;
         }
         // Every index that pg_index still lists is opened, so its other rows must be found too.
-        for (version, index) in self.versions::<Index>(table).filter(|(v, _)| v.pruned().is_none())
+        for (version, index) in
+            self.candidates::<Index>(table).filter(|(v, _)| v.pruned().is_none())
         {
             if self.sees(version) {
                 self.relation(index.oid);
