@@ -13,8 +13,8 @@ use crate::support::{Server, stdout_of};
 use crate::{comparison_heading, comparison_row, walscan};
 
 const PAIRS: usize = 5;
-/// PostgreSQL's defaults, where those of the tests differ. `fsync` stays off, which favours the server.
-const DEFAULTS: &str = "wal_level = replica\nshared_buffers = 128MB";
+/// PostgreSQL's defaults, where those of the tests differ.
+const DEFAULTS: &str = "wal_level = replica\nshared_buffers = 128MB\nfsync = on";
 
 pub fn recovery() {
     comparison_heading();

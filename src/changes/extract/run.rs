@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io::Write;
+use std::ops::Range;
 
 use super::error::Error;
 use super::format::Shape;
@@ -72,7 +73,12 @@ impl Extract<'_> {
         let selection = schemas.selection().expect("the user chose");
         let tables = Tables::find(&schemas, selection, self.table, at)?;
         let origins = OriginSearch { wal, options, history, base, at }.run(&tables.stores)?;
-        let (shards, outcomes) = self.redo(&tables.stores, &origins, base, at)?;
+        let mut wanted = WantedPages::default();
+        let known = tables.stores.iter().zip(&origins.of_stores);
+        known
+            .filter(|it| *it.1 != Origin::Missing)
+            .for_each(|(store, _)| wanted.add_file(store.file));
+        let (shards, outcomes) = self.redo(&wanted, origins.redo.clone(), base, at)?;
 
         let shortfalls = self.shortfalls(&tables, &origins, &outcomes, base, at)?;
         let mut extracted = Extracted {
@@ -125,25 +131,22 @@ impl Extract<'_> {
 
     fn redo<'b>(
         &self,
-        stores: &[Store],
-        origins: &Origins,
+        wanted: &'b WantedPages,
+        range: Range<Lsn>,
         base: Option<&'b BaseFiles<'b>>,
         at: Lsn,
     ) -> Result<(Vec<Shard<'b>>, Outcomes), Error> {
-        let (mut wanted, range) = (WantedPages::default(), origins.redo.clone());
-        let known = stores.iter().zip(&origins.of_stores).filter(|it| *it.1 != Origin::Missing);
-        known.for_each(|(store, _)| wanted.add_file(store.file));
         let count = shard_count(self.options);
         let limits = self.limits.share(count);
         let mut shards: Vec<_> =
-            (0..count).map(|_| Shard::new(base, range.start, &limits)).collect();
+            (0..count).map(|_| Shard::new(wanted, base, range.start, &limits)).collect();
         let mut outcomes = Outcomes::new(range.start, at);
         let apply = |shard: &mut Shard<'b>, step: RedoStep| {
             if step.lsn < at { shard.apply(step).map(drop) } else { shard.foresee(step) }
         };
         let observe = |events: Vec<_>| events.into_iter().for_each(|event| outcomes.take(event));
-        let scan = RedoScan { wal: self.wal, range, options: self.options, wanted: &wanted };
-        match scan.run(&mut shards, apply, (&Observer(&wanted), observe))? {
+        let scan = RedoScan { wal: self.wal, range, options: self.options, wanted };
+        match scan.run(&mut shards, apply, (&Observer(wanted), observe))? {
             Ok(end) => check_reaches(&end, at)?,
             Err(broken) => return Err(ChangesError::Broken(Box::new(broken)).into()),
         }

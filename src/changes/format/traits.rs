@@ -11,6 +11,7 @@ use crate::changes::model::transaction::{CommittedXact, Invalidated};
 use crate::pg::{Encoding, Lsn};
 use crate::rmgr::heap::Truncate;
 use crate::rmgr::message::Message;
+use crate::spill::Block;
 
 /// The half of a format that runs in the workers.
 pub(crate) trait Encoder: Sync {
@@ -51,6 +52,15 @@ pub(crate) enum BeginsAt<'a> {
     Change(Entry<'a>),
 }
 
+/// Holds more lines than fit in memory, and gives them back last first.
+pub(crate) trait LineStack {
+    fn push(&mut self, line: &[u8]) -> Result<(), Error>;
+    /// Pushes the bytes of each of a block's entries.
+    fn adopt(&mut self, block: Block) -> Result<(), Error>;
+    fn clear(&mut self);
+    fn drain(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error>;
+}
+
 /// The half of a format that runs in the ordered stage, and is given transactions in commit order.
 pub(crate) trait TransactionSink {
     fn opening(&self) -> Opening {
@@ -61,6 +71,12 @@ pub(crate) trait TransactionSink {
 
     /// What the encoder made of one change. A message may come outside any transaction.
     fn change(&mut self, entry: Entry<'_>) -> Result<(), Error>;
+
+    /// If [`Self::change`] does nothing but push onto a stack, that stack. A large transaction then
+    /// goes there as it lies, and is not spilled a second time.
+    fn stack(&mut self) -> Option<&mut dyn LineStack> {
+        None
+    }
 
     /// Says why the transaction that has begun may lack changes.
     fn doubt(&mut self, _reason: &str) -> Result<(), Error> {

@@ -4,16 +4,9 @@ use std::ops::ControlFlow;
 
 use super::entry::Entry;
 use super::sql::script::{COMMIT, SqlScript, incomplete_comment, write_heading};
-use super::traits::{BeginsAt, TransactionSink};
+use super::traits::{BeginsAt, LineStack, TransactionSink};
 use crate::changes::error::Error;
 use crate::changes::model::transaction::CommittedXact;
-
-/// Holds more lines than fit in memory, and gives them back last first.
-pub(crate) trait LineStack {
-    fn push(&mut self, line: &[u8]) -> Result<(), Error>;
-    fn clear(&mut self);
-    fn drain(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<(), Error>) -> Result<(), Error>;
-}
 
 /// Makes the script backwards, and writes it out at the end.
 pub(crate) struct UndoScript<'a, 'w> {
@@ -31,6 +24,10 @@ impl TransactionSink for UndoScript<'_, '_> {
 
     fn change(&mut self, entry: Entry<'_>) -> Result<(), Error> {
         self.stack.push(entry.bytes)
+    }
+
+    fn stack(&mut self) -> Option<&mut dyn LineStack> {
+        Some(&mut *self.stack)
     }
 
     fn doubt(&mut self, reason: &str) -> Result<(), Error> {

@@ -115,12 +115,14 @@ impl Finder<'_> {
         let &Self { wal, options, .. } = self;
         let mut pages = WantedPages::default();
         let touched =
-            |(): &mut (), _: &Record<'_>, row: &LoggedRow<'_>, _: &Table, all: &mut Vec<_>| {
+            |(): &mut (), record: &Record<'_>, row: &LoggedRow<'_>, _: &Table, all: &mut Vec<_>| {
                 let page = row.old_tid.map(|tid| PageId { file: row.file, block: tid.block });
-                all.extend(page.filter(|page| all.last() != Some(page)));
+                all.pop_if(|(last, _)| Some(*last) == page);
+                all.extend(page.map(|page| (page, record.lsn())));
                 Ok(())
             };
-        let range = self.scan_rows(self.range.clone(), touched, |page| pages.add(page))?;
+        let range =
+            self.scan_rows(self.range.clone(), touched, |(page, lsn)| pages.add(page, lsn))?;
         let base = self.wanted.directory.map(|it| BaseFiles::join(it, wal, options));
         let base = base.transpose()?.flatten();
 
@@ -136,7 +138,7 @@ impl Finder<'_> {
     fn redo<'b>(
         &self,
         range: Range<Lsn>,
-        wanted: &WantedPages,
+        wanted: &'b WantedPages,
         base: Option<&'b BaseFiles<'b>>,
     ) -> Result<Vec<Keeper<'b>>, heap::Error> {
         let &Self { wal, options, .. } = self;
@@ -145,7 +147,7 @@ impl Finder<'_> {
         let count = shard_count(options);
         loop {
             let new_keeper = |_| Keeper {
-                shard: Shard::new(base, start, &self.limits.share(2 * count)),
+                shard: Shard::new(wanted, base, start, &self.limits.share(2 * count)),
                 log: OldLog::new(&self.limits.share(4 * count)),
                 has_pointers: false,
                 has_misses: false,

@@ -35,7 +35,7 @@ const START_IS_MISSING: &str = "a transaction that commits here may lack changes
 struct Waiting {
     queue: EntryList,
     database: Option<Oid>,
-    /// Whether any entry is not a change. Kept only for strict output.
+    /// Whether any entry is not a change. Kept only for strict output, and for a stack.
     is_inexact: bool,
 }
 
@@ -55,6 +55,7 @@ pub(crate) struct ReorderBuffer<'a> {
     pub(crate) is_strict: bool,
     pub(crate) needs_logical: bool,
     pub(crate) report: DecodeReport,
+    has_stack: bool,
     has_ended: bool,
     whole: Whole,
     /// Whether a catalog change was logged as at `logical`, and the level has not fallen since.
@@ -84,6 +85,7 @@ impl<'a> ReorderBuffer<'a> {
         Self {
             schemas,
             printer,
+            has_stack: sink.stack().is_some(),
             sink,
             is_strict: false,
             needs_logical: false,
@@ -176,7 +178,7 @@ impl<'a> ReorderBuffer<'a> {
         let Some(first) = Entry::first(packed) else { return Ok(()) };
         let waiting = self.tracker.work(xid, first.lsn);
         waiting.database = Some(database);
-        waiting.is_inexact |= self.is_strict && is_inexact(packed);
+        waiting.is_inexact |= (self.is_strict || self.has_stack) && is_inexact(packed);
         self.store.append(&mut waiting.queue, packed)
     }
 
@@ -237,7 +239,7 @@ impl<'a> ReorderBuffer<'a> {
         }
         self.end_truncate(xid)?;
         self.report.xids_not_found.retain(|named| *named != xid && !subxids.contains(named));
-        let Waiting { queue, database, is_inexact } = self.end(xid, subxids);
+        let Waiting { mut queue, database, is_inexact } = self.end(xid, subxids);
         commit.database = database.unwrap_or(commit.database);
         let commit = &commit;
         let is_covered = !commit.database.is_valid() || self.schemas.covers(commit.database);
@@ -252,7 +254,9 @@ impl<'a> ReorderBuffer<'a> {
             self.store.drain(queue, |entry| account(entry, &mut self.report).map(drop))?;
         } else {
             let mut handover = Handover::open(self.sink, &mut self.report, commit, &traced)?;
+            let unread = (self.has_stack && !is_inexact).then(|| queue.split_off_rest());
             self.store.drain(queue, |entry| handover.entry(entry))?;
+            unread.map_or(Ok(()), |unread| handover.blocks(self.store.blocks(unread)))?;
             handover.close(doubt)?;
         }
         if let Some(doubt) = doubt {

@@ -9,6 +9,7 @@ use crate::changes::format::traits::{BeginsAt, Opening, TransactionSink};
 use crate::changes::model::operation::ChangeKind;
 use crate::changes::model::transaction::CommittedXact;
 use crate::changes::report::DecodeReport;
+use crate::spill::Block;
 
 pub(super) struct Handover<'a> {
     sink: &'a mut dyn TransactionSink,
@@ -52,6 +53,11 @@ impl<'a> Handover<'a> {
             self.sink.begin(self.commit, BeginsAt::Change(entry))?;
         }
         self.sink.change(entry)
+    }
+
+    /// For a sink with a stack: changes that follow those given so far.
+    pub(super) fn blocks(&mut self, mut blocks: impl Iterator<Item = Block>) -> Result<(), Error> {
+        self.sink.stack().map_or(Ok(()), |stack| blocks.try_for_each(|block| stack.adopt(block)))
     }
 
     /// `doubt` says why its changes may not be all.

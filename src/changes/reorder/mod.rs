@@ -2,7 +2,6 @@
 
 pub(super) mod buffer;
 mod handover;
-mod spill;
 pub(super) mod stack;
 pub(super) mod store;
 mod traced;

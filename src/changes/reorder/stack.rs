@@ -3,10 +3,10 @@
 use super::store::{EntryList, EntryStore};
 use crate::changes::error::Error;
 use crate::changes::format::entry::Entries;
-use crate::changes::format::undo::LineStack;
+use crate::changes::format::traits::LineStack;
 use crate::changes::model::operation::ChangeKind;
 use crate::pg::Lsn;
-use crate::spill::Limits;
+use crate::spill::{Block, Limits};
 
 pub(crate) struct StoredLines {
     store: EntryStore,
@@ -27,6 +27,10 @@ impl LineStack for StoredLines {
         let mut entries = Entries { lsn: Lsn::default(), packed: &mut self.packed };
         entries.change(ChangeKind::Insert, |out| out.extend_from_slice(line));
         self.store.append(&mut self.lines, &self.packed)
+    }
+
+    fn adopt(&mut self, block: Block) -> Result<(), Error> {
+        self.store.adopt(&mut self.lines, block)
     }
 
     fn clear(&mut self) {

@@ -6,11 +6,10 @@ use std::collections::BinaryHeap;
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::spill::{SpillFile, SpilledBlock};
 use crate::changes::error::Error;
 use crate::changes::format::entry::{BLOCK_LEN, Entry};
 use crate::pg::Lsn;
-use crate::spill::Limits;
+use crate::spill::{Block, Limits, SpillFile};
 use crate::xact::Merge;
 
 /// What the allocator and the set of resident blocks spend on each.
@@ -18,31 +17,39 @@ const BLOCK_OVERHEAD: usize = 32;
 
 /// One transaction's entries. It must be given back to its [`EntryStore`].
 #[derive(Debug, Default)]
-pub(super) struct EntryList(SmallVec<[BlockId; 4]>);
+pub(super) struct EntryList {
+    ids: SmallVec<[BlockId; 4]>,
+    /// If so, the entries of its blocks may interleave.
+    is_merged: bool,
+}
 
 /// Nothing more may be appended to a queue that has been merged.
 impl Merge for EntryList {
     fn merge(&mut self, other: Self) {
-        self.0.extend(other.0);
+        self.is_merged |= other.is_merged || !(self.ids.is_empty() || other.ids.is_empty());
+        self.ids.extend(other.ids);
+    }
+}
+
+impl EntryList {
+    /// Takes all blocks but the first, if they simply follow it.
+    pub(super) fn split_off_rest(&mut self) -> Self {
+        let kept = if self.is_merged { self.ids.len() } else { self.ids.len().min(1) };
+        Self { ids: self.ids.drain(kept..).collect(), is_merged: false }
     }
 }
 
 type BlockId = u32;
 
 /// Whole entries of one transaction or subtransaction, in LSN order.
-struct Block {
+struct Held {
     first: Lsn,
-    place: BlockPlace,
-}
-
-enum BlockPlace {
-    Memory(Vec<u8>),
-    File(SpilledBlock),
+    place: Block,
 }
 
 pub(super) struct EntryStore {
     memory_limit: usize,
-    blocks: Vec<Block>,
+    blocks: Vec<Held>,
     vacant: Vec<BlockId>,
     resident: FxHashSet<BlockId>,
     memory_used: usize,
@@ -64,48 +71,56 @@ impl EntryStore {
     /// Appends whole entries.
     pub(super) fn append(&mut self, queue: &mut EntryList, packed: &[u8]) -> Result<(), Error> {
         let Some(Entry { lsn, .. }) = Entry::first(packed) else { return Ok(()) };
-        match queue.0.last().map(|&id| &mut self.blocks[id as usize].place) {
-            Some(BlockPlace::Memory(bytes)) if bytes.len() + packed.len() <= BLOCK_LEN => {
+        match queue.ids.last().map(|&id| &mut self.blocks[id as usize].place) {
+            Some(Block::Memory(bytes)) if bytes.len() + packed.len() <= BLOCK_LEN => {
                 self.memory_used -= bytes.capacity();
                 bytes.extend_from_slice(packed);
                 self.memory_used += bytes.capacity();
             }
-            _ => queue.0.push(self.add_block(lsn, packed.to_vec())),
+            _ => queue.ids.push(self.add_block(lsn, Block::Memory(packed.to_vec()))),
         }
-        if self.memory_used > self.memory_limit {
-            self.spill()?;
-        }
-        Ok(())
+        self.spill_if_full()
     }
 
-    fn add_block(&mut self, first: Lsn, bytes: Vec<u8>) -> BlockId {
-        self.memory_used += bytes.capacity() + BLOCK_OVERHEAD;
-        let block = Block { first, place: BlockPlace::Memory(bytes) };
+    /// Appends a block of whole entries to a queue that is never merged.
+    pub(super) fn adopt(&mut self, queue: &mut EntryList, block: Block) -> Result<(), Error> {
+        queue.ids.push(self.add_block(Lsn::MIN, block));
+        self.spill_if_full()
+    }
+
+    fn add_block(&mut self, first: Lsn, place: Block) -> BlockId {
         let id = self.vacant.pop().unwrap_or(self.blocks.len() as BlockId);
-        match self.blocks.get_mut(id as usize) {
-            Some(slot) => *slot = block,
-            None => self.blocks.push(block),
+        if let Block::Memory(bytes) = &place {
+            self.memory_used += bytes.capacity() + BLOCK_OVERHEAD;
+            self.resident.insert(id);
         }
-        self.resident.insert(id);
+        match self.blocks.get_mut(id as usize) {
+            Some(slot) => *slot = Held { first, place },
+            None => self.blocks.push(Held { first, place }),
+        }
         id
     }
 
     /// Moves every block to the file, which keeps the cost linear however many there are.
-    fn spill(&mut self) -> Result<(), Error> {
+    #[inline]
+    fn spill_if_full(&mut self) -> Result<(), Error> {
+        if self.memory_used <= self.memory_limit {
+            return Ok(());
+        }
         for id in self.resident.drain() {
             let place = &mut self.blocks[id as usize].place;
-            if let BlockPlace::Memory(bytes) = place {
-                *place = BlockPlace::File(self.file.write(std::mem::take(bytes))?);
+            if let Block::Memory(bytes) = place {
+                *place = self.file.write(std::mem::take(bytes))?;
             }
         }
         self.memory_used = 0;
         Ok(self.file.flush()?)
     }
 
-    fn remove(&mut self, id: BlockId) -> BlockPlace {
-        let empty = BlockPlace::Memory(Vec::new());
+    fn remove(&mut self, id: BlockId) -> Block {
+        let empty = Block::Memory(Vec::new());
         let place = std::mem::replace(&mut self.blocks[id as usize].place, empty);
-        if let BlockPlace::Memory(bytes) = &place
+        if let Block::Memory(bytes) = &place
             && self.resident.remove(&id)
         {
             self.memory_used -= bytes.capacity() + BLOCK_OVERHEAD;
@@ -115,18 +130,16 @@ impl EntryStore {
     }
 
     fn take(&mut self, id: BlockId) -> Result<Vec<u8>, Error> {
-        match self.remove(id) {
-            BlockPlace::Memory(bytes) => Ok(bytes),
-            BlockPlace::File(extent) => Ok(self.file.take(extent)?),
-        }
+        Ok(self.remove(id).into_bytes()?)
+    }
+
+    /// Gives up a queue's blocks, unread.
+    pub(super) fn blocks(&mut self, queue: EntryList) -> impl Iterator<Item = Block> {
+        queue.ids.into_iter().map(|id| self.remove(id))
     }
 
     pub(super) fn discard(&mut self, queue: EntryList) {
-        for id in queue.0 {
-            if let BlockPlace::File(extent) = self.remove(id) {
-                self.file.discard(extent);
-            }
-        }
+        self.blocks(queue).for_each(drop);
     }
 
     /// Visits a queue's entries in LSN order, merging those of its subtransactions.
@@ -134,7 +147,7 @@ impl EntryStore {
     /// A block is loaded only when its turn comes, so one is open for each level of nesting.
     pub(super) fn drain(
         &mut self,
-        EntryList(mut ids): EntryList,
+        EntryList { mut ids, .. }: EntryList,
         mut visit: impl FnMut(Entry<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         if let [only] = ids[..] {
@@ -166,7 +179,7 @@ impl EntryStore {
         queue: EntryList,
         mut visit: impl FnMut(Entry<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        for id in queue.0.into_iter().rev() {
+        for id in queue.ids.into_iter().rev() {
             let bytes = self.take(id)?;
             Entry::all(&bytes).collect::<Vec<_>>().into_iter().rev().try_for_each(&mut visit)?;
         }

@@ -14,7 +14,9 @@ mod scan;
 mod shard;
 mod step;
 mod store;
+mod wanted;
 
 pub(crate) use scan::{RedoScan, shard_count};
 pub(crate) use shard::{FinalPage, OldVersion, Shard};
-pub(crate) use step::{PageId, RedoStep, WantedPages};
+pub(crate) use step::RedoStep;
+pub(crate) use wanted::{PageId, WantedPages};

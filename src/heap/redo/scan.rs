@@ -4,7 +4,8 @@ use std::ops::{ControlFlow, Range};
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use super::step::{RedoStep, Steps, WantedPages};
+use super::step::{RedoStep, Steps};
+use super::wanted::WantedPages;
 use crate::heap::error::Error;
 use crate::pg::{Lsn, Malformed};
 use crate::source::Wal;

@@ -3,8 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::page::{HeapPage, Knowledge};
-use super::step::{Action, PageId, RedoStep};
+use super::step::{Action, RedoStep};
 use super::store::PageStore;
+use super::wanted::{PageId, WantedPages};
 use crate::heap::base::{BaseFiles, BasePage, BaseReader};
 use crate::heap::change::NewTuple;
 use crate::heap::error::Error;
@@ -15,7 +16,7 @@ use crate::rmgr::heap::Delta;
 use crate::spill::Limits;
 
 pub(crate) struct Shard<'a> {
-    pages: PageStore,
+    pages: PageStore<'a>,
     base: Option<BaseReader<'a>>,
     /// Every step from here on is given.
     start: Lsn,
@@ -43,14 +44,20 @@ pub(crate) enum FinalPage<'a> {
 }
 
 impl<'a> Shard<'a> {
-    pub(crate) fn new(base: Option<&'a BaseFiles<'a>>, start: Lsn, limits: &Limits) -> Self {
-        let (pages, base) = (PageStore::new(limits), base.map(BaseFiles::reader));
+    pub(crate) fn new(
+        wanted: &'a WantedPages,
+        base: Option<&'a BaseFiles<'a>>,
+        start: Lsn,
+        limits: &Limits,
+    ) -> Self {
+        let (pages, base) = (PageStore::new(wanted, limits), base.map(BaseFiles::reader));
         Self { pages, base, start, least_len: FxHashMap::default(), scratch: Vec::new() }
     }
 
     #[inline]
     pub(crate) fn apply(&mut self, step: RedoStep) -> Result<OldVersion<'_>, Error> {
         let RedoStep { lsn, xid, page: id, action } = step;
+        self.pages.now = lsn;
         match action {
             Action::Init => _ = self.pages.put(id, HeapPage::empty(Knowledge::Whole))?,
             Action::Image(bytes) => _ = self.pages.put(id, HeapPage::whole(bytes))?,

@@ -1,63 +1,11 @@
 //! What a record does to each page, apart from what it does to the others.
 
-use std::hash::{BuildHasher, Hash};
-
-use rustc_hash::{FxBuildHasher, FxHashMap};
-
+use super::wanted::{PageId, WantedPages};
 use crate::heap::change::{NewTuple, PageChange, for_each_change};
-use crate::heap::file_key::FileKey;
-use crate::pg::bit_set::BitSet;
 use crate::pg::{BlockNumber, FileNode, Fork, Lsn, Malformed, Tid, Xid};
 use crate::rmgr::dbase::Dbase;
 use crate::rmgr::smgr::Smgr;
 use crate::wal::{Record, RmgrId};
-
-/// So many neighbouring pages share a shard, and an entry in its index.
-pub(super) const EXTENT_LEN: u32 = 32;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct PageId {
-    pub(crate) file: FileNode,
-    pub(crate) block: BlockNumber,
-}
-
-impl PageId {
-    /// Which of `count` shards has the page.
-    #[inline]
-    pub(crate) fn shard(self, count: usize) -> usize {
-        fn spread(key: impl Hash) -> usize {
-            FxBuildHasher.hash_one(key) as usize >> 1
-        }
-        (spread(self.file.number) + (self.block.0 / EXTENT_LEN) as usize) % count
-    }
-}
-
-/// The pages to redo: for each file, some or else all.
-#[derive(Default)]
-pub(crate) struct WantedPages(FxHashMap<FileKey, Option<BitSet>>);
-
-impl WantedPages {
-    pub(crate) fn add_file(&mut self, file: FileNode) {
-        self.0.insert(file.into(), None);
-    }
-
-    pub(crate) fn add(&mut self, PageId { file, block }: PageId) {
-        if let Some(blocks) = self.0.entry(file.into()).or_insert_with(|| Some(BitSet::default())) {
-            blocks.insert(block.0);
-        }
-    }
-
-    #[inline]
-    pub(crate) fn has_file(&self, file: FileNode) -> bool {
-        self.0.contains_key(&file.into())
-    }
-
-    #[inline]
-    fn has(&self, PageId { file, block }: PageId) -> bool {
-        let blocks = self.0.get(&file.into());
-        blocks.is_some_and(|blocks| blocks.as_ref().is_none_or(|some| some.contains(block.0)))
-    }
-}
 
 pub(crate) struct RedoStep {
     pub(crate) lsn: Lsn,
@@ -120,7 +68,7 @@ impl Steps {
             },
             RmgrId::DBASE => {
                 if let Some((database, tablespace)) = Dbase::parse(record)?.new_copy() {
-                    for key in wanted.0.keys().filter(|key| key.database == database) {
+                    for key in wanted.files().filter(|key| key.database == database) {
                         let file = FileNode { tablespace, database, number: key.number };
                         self.tell_all(record, file, 0, || Action::Copy);
                     }
@@ -133,17 +81,16 @@ impl Steps {
 
     #[inline]
     fn add_changes(&mut self, record: &Record<'_>, wanted: &WantedPages) -> Result<(), Malformed> {
-        let mut blocks = record.blocks().filter(|block| block.fork() == Fork::MAIN);
-        if !blocks.any(|block| wanted.has(PageId { file: block.file(), block: block.block() })) {
-            return Ok(());
-        }
+        let (lsn, xid) = (record.lsn(), record.xid());
+        let blocks = record.blocks().filter(|block| block.fork() == Fork::MAIN);
+        let mut pages = blocks.map(|block| PageId { file: block.file(), block: block.block() });
+        let Some(first) = pages.find(|&page| wanted.has(page, lsn)) else { return Ok(()) };
         let mut writes = std::mem::take(&mut self.writes);
         let mut push = |page, action| {
-            if wanted.has(page) {
+            if page == first || wanted.has(page, lsn) {
                 self.size += size_of::<RedoStep>();
                 self.size += if let Action::Image(image) = &action { image.len() } else { 0 };
                 let shard = page.shard(self.by_shard.len());
-                let (lsn, xid) = (record.lsn(), record.xid());
                 self.by_shard[shard].push(RedoStep { lsn, xid, page, action });
             }
         };

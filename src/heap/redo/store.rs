@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::page::HeapPage;
-use super::step::{EXTENT_LEN, PageId};
+use super::wanted::{EXTENT_LEN, PageId, WantedPages};
 use crate::heap::file_key::FileKey;
-use crate::pg::{BlockNumber, FileNode, PAGE_SIZE};
+use crate::pg::{BlockNumber, FileNode, Lsn, PAGE_SIZE};
 use crate::spill::{Checksum, Error, Limits, TempFile};
 
 #[derive(Clone, Copy)]
@@ -25,7 +25,10 @@ struct Frame {
     is_recent: bool,
 }
 
-pub(super) struct PageStore {
+pub(super) struct PageStore<'a> {
+    wanted: &'a WantedPages,
+    /// How far redo has got. A page that is not wanted from here on is dropped, not spilled.
+    pub(super) now: Lsn,
     index: FxHashMap<FileKey, FxHashMap<u32, Extent>>,
     frames: Vec<Frame>,
     max_frames: usize,
@@ -36,9 +39,11 @@ pub(super) struct PageStore {
     vacant_in_file: Vec<u32>,
 }
 
-impl PageStore {
-    pub(super) fn new(limits: &Limits) -> Self {
+impl<'a> PageStore<'a> {
+    pub(super) fn new(wanted: &'a WantedPages, limits: &Limits) -> Self {
         Self {
+            wanted,
+            now: Lsn::MIN,
             index: FxHashMap::default(),
             frames: Vec::new(),
             max_frames: (limits.work_mem / PAGE_SIZE).max(1),
@@ -145,13 +150,18 @@ impl PageStore {
                 break;
             }
         }
+        let id = self.frames[self.clock_hand].id;
+        if !self.wanted.has(id, self.now) {
+            *self.place_mut(id) = Place::Nowhere;
+            return Ok(self.clock_hand);
+        }
         let number = self.vacant_in_file.pop().unwrap_or_else(|| {
             self.file_pages += 1;
             self.file_pages - 1
         });
-        let Frame { id, page, .. } = &self.frames[self.clock_hand];
+        let page = &self.frames[self.clock_hand].page;
         self.file.write(u64::from(number) * PAGE_SIZE as u64, &page.0)?;
-        *self.place_mut(*id) = Place::Spilled(number, Checksum::of(&page.0));
+        *self.place_mut(id) = Place::Spilled(number, Checksum::of(&page.0));
         Ok(self.clock_hand)
     }
 
@@ -178,7 +188,9 @@ mod tests {
             frames in 0..8_usize,
         ) {
             let limits = Limits { work_mem: frames * PAGE_SIZE, spill_directory: std::env::temp_dir() };
-            let (mut store, mut model) = (PageStore::new(&limits), BTreeMap::new());
+            let mut wanted = WantedPages::default();
+            wanted.add_file(FileNode::default());
+            let (mut store, mut model) = (PageStore::new(&wanted, &limits), BTreeMap::new());
             let id = |block| PageId { file: FileNode::default(), block: BlockNumber(block) };
             let filled = |byte| HeapPage(vec![byte; PAGE_SIZE]);
             for (block, byte) in steps {

@@ -121,3 +121,41 @@ fn origin_none_leaves_out_what_was_replicated() {
         }
     });
 }
+
+#[test]
+fn a_databases_name_covers_every_one_that_bore_it() {
+    let server = Server::started(17);
+    let start = server.lsn();
+    for (id, database) in [(1, "shop"), (2, "other"), (3, "next")] {
+        server.sql(&format!("CREATE DATABASE {database}"));
+        server.connect(database).unwrap().sql(&format!("CREATE TABLE t AS SELECT {id} AS id"));
+    }
+    server.each(&[
+        "DROP DATABASE shop WITH (FORCE)",
+        "ALTER DATABASE next RENAME TO shop",
+        "CHECKPOINT",
+    ]);
+    let lines =
+        changes(&server, start, "--format json --database shop").run().exits(0).json_lines();
+    let ids: Vec<_> =
+        lines.iter().filter_map(|line| line["columns"][0]["value"].as_u64()).collect();
+    assert_eq!(ids, [1, 3]);
+}
+
+#[test]
+fn a_table_may_be_chosen_by_a_name_from_after_the_range() {
+    let server = Server::started(17);
+    server.sql("CREATE TABLE t (id int)");
+    let (backup, start) = (server.base_backup(&["--wal-method=none"]), server.lsn());
+    server.sql("INSERT INTO t VALUES (1)");
+    let end = server.lsn();
+    server.sql("INSERT INTO t VALUES (2); ALTER TABLE t RENAME TO renamed");
+    for name in ["t", "renamed"] {
+        let words = format!("--format test-decoding --end {end} --table {name} --pgdata");
+        let stream = changes(&server, start, &words).arg(backup.data_dir()).run().exits(0).stdout;
+        assert_eq!(
+            stream.lines().filter(|line| line.starts_with("table")).collect::<Vec<_>>(),
+            ["table public.t: INSERT: id[integer]:1"]
+        );
+    }
+}

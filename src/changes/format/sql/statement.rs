@@ -137,7 +137,12 @@ fn is_exact(value: Value<'_>) -> bool {
 
 impl<'a> RowStatement<'a> {
     fn write(&self, source: Decoded<'_>, entries: &mut Entries<'_>) {
-        let obstacle = self.obstacle(source.table).map(|obstacle| {
+        let is_plain = |it: &Transition<'_>| {
+            is_exact(it.after) && (self.operation == ChangeKind::Insert || is_exact(it.before))
+        };
+        let obstacle =
+            if self.fields.iter().all(is_plain) { None } else { self.obstacle(source.table) };
+        let obstacle = obstacle.map(|obstacle| {
             format!("{} on {}: {obstacle}", source.operation.keyword(), source.table.name())
         });
         if let Some(obstacle) = &obstacle {
@@ -241,21 +246,10 @@ impl<'a> RowStatement<'a> {
             out.extend_from_slice(&self.table.label);
             return out.text(" DEFAULT VALUES;");
         }
-        self.insert_into(out);
+        out.extend_from_slice(&self.table.insert_into);
         out.text(" VALUES (");
         out.separated(", ", self.stored(), |out, field| constant(field.column, field.after, out));
         out.text(");");
-    }
-
-    fn insert_into(&self, out: &mut Vec<u8>) {
-        out.text("INSERT INTO ");
-        out.extend_from_slice(&self.table.label);
-        out.text(" (");
-        out.separated(", ", self.stored(), |out, field| out.extend_from_slice(&field.column.label));
-        out.push(b')');
-        if self.stored().any(is_identity) {
-            out.text(" OVERRIDING SYSTEM VALUE");
-        }
     }
 
     fn delete(&self, out: &mut Vec<u8>) {
@@ -324,7 +318,7 @@ impl<'a> RowStatement<'a> {
         self.delete_from(out);
         further_condition(out);
         out.text(" RETURNING *) ");
-        self.insert_into(out);
+        out.extend_from_slice(&self.table.insert_into);
         out.text(" SELECT ");
         out.separated(", ", self.stored(), |out, field| {
             if field.after == Cell::Unchanged || field.after == field.before {

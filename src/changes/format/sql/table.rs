@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crate::changes::model::table::{FullName, Generation, Table};
 use crate::changes::types::Type;
-use crate::pg::quote;
+use crate::pg::{Append, quote};
 
 pub(super) struct SqlTable {
     /// The qualified name, as a script writes it.
@@ -12,6 +12,8 @@ pub(super) struct SqlTable {
     /// Whether its rows are in other tables.
     is_partitioned: bool,
     pub(super) columns: Vec<SqlColumn>,
+    /// An INSERT, as far as its values.
+    pub(super) insert_into: Vec<u8>,
 }
 
 pub(super) struct SqlColumn {
@@ -42,11 +44,15 @@ impl SqlTable {
                 other => other,
             },
         });
-        Self {
-            label: qualified(table.name()).into_bytes(),
-            is_partitioned: table.target().is_partitioned,
-            columns: columns.collect(),
+        let (label, columns) = (qualified(table.name()).into_bytes(), columns.collect::<Vec<_>>());
+        let stored = columns.iter().filter(|column| !column.generation.is_computed());
+        let mut insert_into = [b"INSERT INTO ", &label[..], b" ("].concat();
+        insert_into.separated(", ", stored, |out, column| out.extend_from_slice(&column.label));
+        insert_into.push(b')');
+        if columns.iter().any(|column| column.generation == Generation::IdentityAlways) {
+            insert_into.text(" OVERRIDING SYSTEM VALUE");
         }
+        Self { label, is_partitioned: table.target().is_partitioned, columns, insert_into }
     }
 
     /// Names it without the tables that inherit from it, whose changes are logged apart.

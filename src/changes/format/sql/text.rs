@@ -11,8 +11,12 @@ use crate::pg::{Append, quote};
 /// A string constant that means the same under either `standard_conforming_strings`.
 pub(super) fn string(text: &[u8], out: &mut Vec<u8>) {
     let is_escaped = |character| character == '\\' || quote::is_display_control(character);
-    if text.iter().all(|&byte| matches!(byte, b' '..=b'~') && byte != b'\\') {
-        return out.single_quoted(text);
+    // Without a branch, this compiles to vector instructions.
+    let is_plain = |byte: u8| (b' '..=b'~').contains(&byte) & (byte != b'\\') & (byte != b'\'');
+    if text.iter().fold(true, |all, &byte| all & is_plain(byte)) {
+        out.push(b'\'');
+        out.extend_from_slice(text);
+        return out.push(b'\'');
     }
     let text = String::from_utf8_lossy(text);
     out.text(if text.contains(is_escaped) { "E'" } else { "'" });

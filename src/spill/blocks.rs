@@ -1,58 +1,79 @@
-//! The temporary file for blocks that do not fit in memory.
+//! Blocks of any length, which wait in memory or in a temporary file.
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
 
-use crate::changes::format::entry::BLOCK_LEN;
-use crate::spill::{Checksum, Error, Limits, TempFile};
+use super::file::{Checksum, Error, Limits, TempFile};
 
-/// Where a block is in the file.
-pub(super) struct SpilledBlock {
+/// Blocks that lie next to each other are written together, up to this length.
+const WRITE_LEN: usize = 64 << 10;
+
+pub(crate) enum Block {
+    Memory(Vec<u8>),
+    File(SpilledBlock),
+}
+
+impl Block {
+    pub(crate) fn into_bytes(self) -> Result<Vec<u8>, Error> {
+        match self {
+            Self::Memory(bytes) => Ok(bytes),
+            Self::File(SpilledBlock { ref file, offset, len, checksum }) => {
+                let mut bytes = vec![0; len];
+                file.borrow().file.read(offset, &mut bytes, checksum).map(|()| bytes)
+            }
+        }
+    }
+}
+
+/// Its space is used again once it is dropped.
+pub(crate) struct SpilledBlock {
+    file: Rc<RefCell<Shared>>,
     offset: u64,
     len: usize,
     checksum: Checksum,
 }
 
-pub(super) struct SpillFile {
+impl Drop for SpilledBlock {
+    fn drop(&mut self) {
+        self.file.borrow_mut().free.give_back(self.offset, self.len as u64);
+    }
+}
+
+struct Shared {
     file: TempFile,
     free: FreeSpace,
-    /// Blocks that lie next to each other are written together, from this offset.
+}
+
+pub(crate) struct SpillFile {
+    shared: Rc<RefCell<Shared>>,
+    /// What is yet to be written, and its offset.
     pending: (u64, Vec<u8>),
 }
 
 impl SpillFile {
-    pub(super) fn new(limits: &Limits) -> Self {
-        Self { file: TempFile::new(limits), free: FreeSpace::new(), pending: (0, Vec::new()) }
+    pub(crate) fn new(limits: &Limits) -> Self {
+        let shared = Shared { file: TempFile::new(limits), free: FreeSpace::new() };
+        Self { shared: Rc::new(RefCell::new(shared)), pending: (0, Vec::new()) }
     }
 
     /// The block can be read only after a [`Self::flush`].
-    pub(super) fn write(&mut self, block: Vec<u8>) -> Result<SpilledBlock, Error> {
+    pub(crate) fn write(&mut self, block: Vec<u8>) -> Result<Block, Error> {
         let (len, checksum) = (block.len(), Checksum::of(&block));
-        let offset = self.free.take(len as u64);
+        let offset = self.shared.borrow_mut().free.take(len as u64);
         let (start, bytes) = &mut self.pending;
-        if offset == *start + bytes.len() as u64 && bytes.len() + len <= BLOCK_LEN {
+        if offset == *start + bytes.len() as u64 && bytes.len() + len <= WRITE_LEN {
             bytes.extend(block);
         } else {
             self.flush()?;
             self.pending = (offset, block);
         }
-        Ok(SpilledBlock { offset, len, checksum })
+        Ok(Block::File(SpilledBlock { file: Rc::clone(&self.shared), offset, len, checksum }))
     }
 
-    pub(super) fn flush(&mut self) -> Result<(), Error> {
+    pub(crate) fn flush(&mut self) -> Result<(), Error> {
         let (offset, bytes) = std::mem::take(&mut self.pending);
-        self.file.write(offset, &bytes)
-    }
-
-    /// Reads a block, and frees its space.
-    pub(super) fn take(&mut self, extent: SpilledBlock) -> Result<Vec<u8>, Error> {
-        let mut block = vec![0; extent.len];
-        self.file.read(extent.offset, &mut block, extent.checksum)?;
-        self.discard(extent);
-        Ok(block)
-    }
-
-    pub(super) fn discard(&mut self, extent: SpilledBlock) {
-        self.free.give_back(extent.offset, extent.len as u64);
+        self.shared.borrow_mut().file.write(offset, &bytes)
     }
 }
 
@@ -104,7 +125,7 @@ impl FreeSpace {
 mod tests {
     use super::*;
 
-    fn spilled(file: &mut SpillFile, block: &[u8]) -> SpilledBlock {
+    fn spilled(file: &mut SpillFile, block: &[u8]) -> Block {
         let extent = file.write(block.to_vec()).unwrap();
         file.flush().unwrap();
         extent
@@ -117,9 +138,8 @@ mod tests {
         let old = spilled(&mut file, b"old");
         for len in 1..100 {
             let extents = [0, 1, 2].map(|byte| spilled(&mut file, &vec![byte; len]));
-            assert_eq!(extents[0].offset, 3);
-            extents.into_iter().for_each(|extent| file.discard(extent));
+            assert!(matches!(extents[0], Block::File(SpilledBlock { offset: 3, .. })));
         }
-        assert_eq!(file.take(old).unwrap(), b"old");
+        assert_eq!(old.into_bytes().unwrap(), b"old");
     }
 }

@@ -1,7 +1,4 @@
-//! Temporary files, for what does not fit in memory.
-//!
-//! Such a file has no name, so it is private and disappears however the process ends. The checksum
-//! of each piece stays in memory, so that a bad disk cannot become a wrong row.
+//! One temporary file, whose pieces are checked when they are read.
 
 use std::fs::File;
 use std::io;
