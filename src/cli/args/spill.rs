@@ -13,7 +13,7 @@ const MIN_WORK_MEM: usize = 64 << 10;
 #[derive(Args)]
 pub(in crate::cli) struct SpillArgs {
     /// Keep this much waiting output in memory, and the rest in a temporary file
-    #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = parse_work_mem)]
+    #[arg(long, value_name = "SIZE", default_value = "64MB", value_parser = parse_size)]
     #[arg(help_heading = "Reading")]
     work_mem: usize,
 
@@ -33,7 +33,7 @@ impl SpillArgs {
 }
 
 /// Reads a size as `postgresql.conf` has it. As there, a bare number is in kilobytes.
-fn parse_work_mem(text: &str) -> Result<usize, String> {
+pub(super) fn parse_size(text: &str) -> Result<usize, String> {
     let unit = text.trim().trim_start_matches(|character: char| character.is_ascii_digit());
     let number = text.trim().strip_suffix(unit).and_then(|digits| digits.parse::<usize>().ok());
     let shift = match unit.trim().to_ascii_lowercase().as_str() {
@@ -56,12 +56,9 @@ mod tests {
 
     #[test]
     fn reads_sizes_as_the_server_does() {
-        assert_eq!(
-            ["64MB", "1 gb", "128"].map(parse_work_mem),
-            [64 << 20, 1 << 30, 128 << 10].map(Ok)
-        );
+        assert_eq!(["64MB", "1 gb", "128"].map(parse_size), [64 << 20, 1 << 30, 128 << 10].map(Ok));
         for text in ["", "MB", "-1MB", "1.5GB", "63kB", "99999999999999999GB"] {
-            assert!(parse_work_mem(text).is_err(), "{text}");
+            assert!(parse_size(text).is_err(), "{text}");
         }
     }
 }

@@ -13,6 +13,8 @@ use crate::source::Archive;
 #[derive(Args)]
 pub(in crate::cli) struct CatalogArgs {
     /// Read names from this data directory or base backup [default: the one that PATH is in]
+    ///
+    /// A backup may be in pg_basebackup's tars: give their folder or base.tar, as a path or a URL.
     #[arg(long, value_name = "DIR", help_heading = "Names")]
     pgdata: Option<PathBuf>,
 
