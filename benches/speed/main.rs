@@ -5,6 +5,7 @@
 
 mod corpus;
 mod measure;
+mod remote;
 mod replay;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
@@ -15,7 +16,7 @@ use corpus::{Corpus, EXTREMES, MAJOR, PAGE_IMAGES, SMALL_RECORDS, TEN_GIB};
 use measure::{Comparison, Run, compare, evict, median};
 use support::{Install, scratch_dir};
 
-const SECTIONS: [(&str, fn()); 8] = [
+const SECTIONS: [(&str, fn()); 9] = [
     ("corpora", corpora),
     ("peers", peers),
     ("replay", replay::replay),
@@ -24,6 +25,7 @@ const SECTIONS: [(&str, fn()); 8] = [
     ("cold", cold),
     ("scale", scale),
     ("archive", archive),
+    ("remote", remote::remote),
 ];
 
 fn main() {

@@ -112,6 +112,7 @@ impl Rewind {
             route: self.route,
             inputs: GivenInputs {
                 paths: &wal.paths,
+                restore: None,
                 catalog: self.pgdata.as_deref().map(|path| ("--pgdata", path)),
                 timeline: wal.timeline,
             },

@@ -26,7 +26,8 @@ pub struct Wal {
 
 impl Wal {
     /// Finds the segments in data directories, `pg_wal` folders, archives, tar files or single
-    /// files, and merges them into one history. It follows the newest timeline.
+    /// files, and merges them into one history. It follows the newest timeline. With the
+    /// `object-stores` feature, a path may be an `s3://`, `gs://` or `az://` URL.
     ///
     /// Files are read, never mapped, so one that shrinks cannot bring the process down.
     ///

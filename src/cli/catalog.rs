@@ -30,7 +30,7 @@ enum How {
   walscan catalog sql | psql -XqAt -d shop -o shop.catalog
   walscan ddl --catalog shop.catalog /backups/wal")]
     Sql(Destination),
-    Export(Export),
+    Export(Box<Export>),
 }
 
 /// Write a catalog file from a data directory or a base backup

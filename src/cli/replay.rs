@@ -155,13 +155,15 @@ impl Replay {
     fn config(&self, console: &Console) -> Result<Config, Error> {
         // Not parsed by clap, whose error would repeat a password.
         let upstream = Conninfo::parse(&self.upstream)?;
-        let (archive, wal) = self.source.open(console)?;
+        let (archive, wal) = self.source.open_near(self.lsn, Some(&self.catalog), console)?;
         let scan = ScanOptions { progress: None, ..self.source.scan_options(console) };
         let target = self.target(&wal, &scan, console)?;
         let catalogs = self.catalog.open(&archive, console)?;
         let inputs = Inputs {
             paths: self.source.paths.clone(),
+            restore: archive.restore().cloned(),
             source: archive.options(),
+            _cache: archive.cache(),
             scan,
             system_id: wal.identity().system_id,
             timeline: self.source.timeline,

@@ -36,7 +36,7 @@ impl<'a> Survey<'a> {
         range_args: &RangeArgs,
         console: &'a Console,
     ) -> Result<Self, Error> {
-        let (archive, wal) = source.open(console)?;
+        let (archive, wal) = source.open_near(range_args.start, None, console)?;
         let options = source.scan_options(console);
         let range = range_args.resolve(&wal, &options, console)?;
         let first = wal::extent(&wal).start;

@@ -10,6 +10,7 @@ use super::tar_backup::{self, TarBackup};
 use super::tree::FileTree;
 use super::{files, postmaster};
 use crate::pg::{FileNode, Lsn, Malformed, Oid};
+use crate::source;
 
 /// A data directory or base backup, as it was when opened.
 #[derive(Clone, Debug)]
@@ -46,11 +47,15 @@ impl DatabaseFolder {
 }
 
 impl DataDirectory {
-    /// `path` may also be a base backup's main tar, or the folder that holds its `base.tar`.
+    /// `path` may also be a base backup's main tar, or the folder that holds its `base.tar`, on disk
+    /// or in an object store.
     pub(crate) fn open(path: &Path) -> Result<Self, Error> {
-        std::fs::metadata(path).map_err(Error::reading(path))?;
         let control_path = path.join("global/pg_control");
-        let backup = if files::exists(&control_path)? { None } else { TarBackup::open(path)? };
+        let is_unpacked = !source::is_url(path) && {
+            std::fs::metadata(path).map_err(Error::reading(path))?;
+            files::exists(&control_path)?
+        };
+        let backup = if is_unpacked { None } else { TarBackup::open(path)? };
         let tree = backup.map_or(FileTree::Disk, |backup| FileTree::Tars(Arc::new(backup)));
         let major = tree.read_text(&path.join("PG_VERSION"))?;
         let control = tree.parse_settled(&control_path, |bytes| {

@@ -13,8 +13,9 @@ use std::path::{Component, Path, PathBuf};
 
 use super::error::Error;
 use crate::pg::Oid;
-use crate::source::{Interest, MemberKind, Place, Tar, TarMember};
+use crate::source::{FileOrFolder, Interest, MemberKind, Place, Purpose, Tar, TarMember};
 
+const PURPOSE: Purpose = Purpose { name: "data directory", interest };
 const MAX_MAP_LEN: u64 = 16 << 20;
 
 #[derive(Debug)]
@@ -28,16 +29,12 @@ pub(super) struct TarBackup {
 impl TarBackup {
     /// `path` is the main tar, or a folder that holds `base.tar`. `None` if it is neither.
     pub(super) fn open(path: &Path) -> Result<Option<Self>, Error> {
-        let (main, siblings) = if path.is_dir() {
-            let tars = Place::tars_in(path)?;
-            (only_one(&tars, "base")?.cloned(), tars)
-        } else {
-            // One file of a folder may be readable when its list of files is not.
-            let tars = Place::tars_in(path.parent().unwrap_or(path)).unwrap_or_default();
-            (Some(Place::Disk(path.to_owned())), tars)
+        let (main, siblings) = match FileOrFolder::at(path)? {
+            FileOrFolder::Folder(tars) => (only_one(&tars, "base")?.cloned(), tars),
+            FileOrFolder::File(file) => (Some(file.clone()), file.tars_beside()?),
         };
         let Some(main) = main else { return Ok(None) };
-        let Some(tar) = Tar::open(&main, interest)? else { return Ok(None) };
+        let Some(tar) = Tar::open(&main, &PURPOSE)? else { return Ok(None) };
 
         // A tar that someone made of a data directory may have it in a folder.
         let is_control_file = |member: &TarMember| member.path().ends_with("global/pg_control");
@@ -72,7 +69,7 @@ impl TarBackup {
 
     /// Makes the files of a tar appear in `folder`.
     fn add(&mut self, place: &Place, folder: &Path) -> Result<(), Error> {
-        if let Some(tar) = Tar::open(place, interest)? {
+        if let Some(tar) = Tar::open(place, &PURPOSE)? {
             let placed = |member: TarMember| (folder.join(plain(member.path())), member);
             self.members.extend(tar.members().map(placed));
         }

@@ -4,6 +4,7 @@
 
 use std::ops::ControlFlow;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,7 +13,7 @@ use super::server::ServerState;
 use super::slot::StartPosition;
 use crate::catalog::Snapshot;
 use crate::pg::{Lsn, PAGE_SIZE, SystemId, TimelineId};
-use crate::source::{Archive, Branch, SourceOptions, Wal};
+use crate::source::{Archive, Branch, Cache, Restore, SourceOptions, Wal};
 use crate::wal::{self, CheckOnly, End, LONGEST_PAGE_HEADER, ScanOptions};
 
 /// How often an archive that lags is listed again.
@@ -21,7 +22,10 @@ const RECORD_ALIGNMENT: u64 = 8;
 
 pub(crate) struct Inputs {
     pub(crate) paths: Vec<PathBuf>,
+    pub(crate) restore: Option<Restore>,
     pub(crate) source: SourceOptions,
+    /// Keeps what one listing has fetched for the next.
+    pub(crate) _cache: Arc<Cache>,
     pub(crate) scan: ScanOptions,
     /// The cluster that wrote the WAL.
     pub(crate) system_id: SystemId,
@@ -70,8 +74,8 @@ impl Inputs {
 
     /// The newest timeline of the server's history that has segments here.
     fn follow(&self, server: &ServerState) -> Result<Wal, ErrorResponse> {
-        let archive =
-            Archive::open(&self.paths, &self.source).map_err(ErrorResponse::cannot_replay)?;
+        let archive = Archive::open_with(&self.paths, self.restore.as_ref(), &self.source);
+        let archive = archive.map_err(ErrorResponse::cannot_replay)?;
         check_cluster(archive.identity().system_id, server)?;
         let is_servers =
             |id| id == server.timeline || server.forks.iter().any(|fork| fork.parent == id);

@@ -4,11 +4,14 @@ use std::fmt::{self, Display, Write};
 use std::path::{Path, PathBuf};
 
 use crate::pg::{Oid, TimelineId, quote};
+use crate::source::{self, Restore};
 
 /// Where the user said the WAL and the catalog are, so that a printed command reads the same files.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct GivenInputs<'a> {
     pub(crate) paths: &'a [PathBuf],
+    /// As [`source::Archive::restore`] gives it.
+    pub(crate) restore: Option<&'a Restore>,
     /// `--pgdata` or `--catalog`, with its value.
     pub(crate) catalog: Option<(&'static str, &'a Path)>,
     pub(crate) timeline: Option<TimelineId>,
@@ -44,11 +47,18 @@ impl ShellCommand {
 
     /// Ends the line with the user's own inputs.
     pub(super) fn reading(self, inputs: GivenInputs<'_>) -> Self {
-        let mut command = self.options("--timeline", inputs.timeline);
+        let mut command = self.options("--timeline", inputs.timeline).restoring(inputs.restore);
         if let Some((flag, path)) = inputs.catalog {
             command = command.word(flag).word(quote::shell_path(path));
         }
         inputs.paths.iter().fold(command, |command, path| command.word(quote::shell_path(path)))
+    }
+
+    pub(super) fn restoring(self, restore: Option<&Restore>) -> Self {
+        let Some(Restore { command, clues }) = restore else { return self };
+        self.word("--restore-command")
+            .word(command.shell_word())
+            .options("--known-segment", clues.segment)
     }
 
     /// Adds text that is already fit for a shell.
@@ -66,6 +76,9 @@ impl Display for ShellCommand {
 
 /// A path as a word of a shell line that is to work from any folder.
 pub(super) fn absolute_path(path: &Path) -> String {
+    if source::is_url(path) {
+        return quote::shell_path(path);
+    }
     quote::shell_path(&std::path::absolute(path).unwrap_or_else(|_| path.to_owned()))
 }
 
@@ -77,6 +90,7 @@ mod tests {
     fn no_value_is_taken_for_an_option_or_for_shell_syntax() {
         let inputs = GivenInputs {
             paths: &["-wal".into(), "my wal".into()],
+            restore: None,
             catalog: Some(("--catalog", Path::new("-c"))),
             timeline: Some(TimelineId(2)),
         };

@@ -229,6 +229,15 @@ fn notes(evidence: &Evidence<'_>) -> Vec<String> {
     notes.extend(evidence.selection.unresolved().iter().map(|name| {
         format!("{name} does not appear in this WAL, so its spelling was not checked; pass --pgdata or --catalog to check it")
     }));
+    let archive = evidence.request.archive;
+    notes.extend(archive.restore_ending().map(str::to_owned));
+    if archive.restore().is_some_and(|restore| restore.command.is_confidential()) {
+        notes.push(
+            "the restore command may hold a secret, so the commands here take it from the shell \
+             variable RESTORE_COMMAND; set that first"
+                .to_owned(),
+        );
+    }
     if let Some(torn) = &history.end().torn {
         notes.push(format!(
             "the record at {} is unfinished, torn or damaged ({}), and is taken as the end of the WAL",

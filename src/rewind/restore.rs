@@ -81,9 +81,8 @@ impl<'a> Restoration<'a> {
         for start in starts.step_by(size as usize).map(Lsn) {
             let name = wal.segment_name(start);
             if is_absent(&name.to_string()) {
-                let at = wal.segments().partition_point(|segment| segment.start() < start);
                 let found =
-                    wal.segments().get(at).filter(|it| it.name() == name && !it.is_partial());
+                    wal.segment_at(start).filter(|it| it.name() == name && !it.is_partial());
                 files
                     .push((name.to_string(), WalFile::Segment(found.ok_or(Error::Missing(name))?)));
             }

@@ -6,14 +6,21 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::bad_copies::BadCopies;
-use super::error::Error;
+use super::cache::Cache;
+use super::error::{Error, shown};
 use super::file::{SegmentFile, StoredFile};
 use super::history::{self, Branch};
 use super::identity::{self, Identity};
+use super::inventory::{self, Inventory};
 use super::listing::Listing;
-use super::segment::{Segment, Wal};
+use super::path::{Segments, Wal};
+use super::restore::{self, Restore};
+use super::segment::ReadOptions;
 use super::timeline_choice::{self, Candidate};
-use crate::pg::{Lsn, TimelineId};
+use crate::pg::TimelineId;
+
+/// How many segments are fetched from an object store at once.
+const STORE_FETCH_WIDTH: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct SourceOptions {
@@ -29,7 +36,7 @@ pub(crate) struct Timeline {
     pub(crate) branch: Option<Branch>,
     /// The timeline whose history file lists its ancestors: itself, or a descendant.
     described_by: Option<TimelineId>,
-    /// Its part of the archive's files.
+    /// Its part of the archive's listed files.
     files: Range<usize>,
 }
 
@@ -44,29 +51,51 @@ pub(crate) struct Archive {
     identity: Identity,
     options: SourceOptions,
     data_directory: Option<PathBuf>,
-    /// Sorted by name. Of one name's copies, archived ones come first, and live ones last.
-    files: Vec<Arc<SegmentFile>>,
+    inventory: Arc<Inventory>,
     histories: BTreeMap<TimelineId, Vec<Branch>>,
     timelines: Vec<Timeline>,
     notes: Vec<String>,
     bad_copies: BadCopies,
+    /// The restore command, and the note on where it found no more.
+    restore: Option<(Restore, String)>,
+    fetch_width: usize,
+    cache: Arc<Cache>,
 }
 
 impl Archive {
     pub(crate) fn open(paths: &[PathBuf], options: &SourceOptions) -> Result<Self, Error> {
-        let listing = Listing::of(paths)?;
-        let mut files = listing.segments;
-        // Sorting on a copy of the name saves following a pointer in every comparison.
-        files.sort_by_cached_key(|file| {
-            (
-                file.name,
-                !file.is_archived(),
-                file.is_live(),
-                file.is_partial(),
-                file.stored.folder.store,
-            )
-        });
-        files.dedup_by(|left, right| left.name == right.name && left.stored.is_same(&right.stored));
+        Self::open_with(paths, None, options)
+    }
+
+    /// With a restore command as one more source, `paths` may be empty.
+    pub(crate) fn open_with(
+        paths: &[PathBuf],
+        restore: Option<&Restore>,
+        options: &SourceOptions,
+    ) -> Result<Self, Error> {
+        let cache = Cache::shared();
+        let mut listing = Listing::of(paths)?;
+        inventory::sort(&mut listing.segments);
+        let has_objects = listing.segments.iter().any(|file| file.stored.remote().is_some());
+        let mut fetch_width = if has_objects { STORE_FETCH_WIDTH } else { 0 };
+        let restore = match restore.cloned() {
+            Some(mut restore) => {
+                let is_alone = listing.segments.is_empty();
+                let probed = restore::probe(&restore, &mut listing)?;
+                inventory::sort(&mut listing.segments);
+                fetch_width = probed.fetch_width;
+                // Whoever opens it next, such as a command that is printed, need not search again.
+                restore.clues.segment = restore.clues.segment.or(probed.last.filter(|_| is_alone));
+                listing.notes.push(probed.ending.clone());
+                Some((restore, probed.ending))
+            }
+            None => None,
+        };
+        let files = listing.segments;
+        if files.is_empty() {
+            let paths: Vec<_> = paths.iter().map(|path| shown(path)).collect();
+            return Err(Error::NoSegments { path: paths.join(", ") });
+        }
 
         let identity = identity::identify(&files)?;
         let segment_size = identity.segment_size;
@@ -77,11 +106,15 @@ impl Archive {
             identity,
             options: *options,
             data_directory: listing.data_directory,
-            files,
+            inventory: Arc::new(Inventory::new(files, listing.unlisted, segment_size)),
             histories: BTreeMap::new(),
             timelines: Vec::new(),
             notes: listing.notes,
             bad_copies: BadCopies::default(),
+            restore,
+            // What is fetched ahead must still be in the cache when it is read.
+            fetch_width: fetch_width.min((cache.limit() / segment_size / 2).max(1) as usize),
+            cache,
         };
         archive.read_histories(listing.histories)?;
         archive.timelines = archive.list_timelines();
@@ -95,6 +128,21 @@ impl Archive {
     #[cfg(feature = "replay")]
     pub(crate) fn options(&self) -> SourceOptions {
         self.options
+    }
+
+    /// For whoever opens the archive again, and wants what has been fetched to be kept until then.
+    #[cfg_attr(not(feature = "replay"), expect(dead_code))]
+    pub(crate) fn cache(&self) -> Arc<Cache> {
+        Arc::clone(&self.cache)
+    }
+
+    pub(crate) fn restore(&self) -> Option<&Restore> {
+        self.restore.as_ref().map(|(restore, _)| restore)
+    }
+
+    /// Where the restore command found no more, and what it said. It is among the notes too.
+    pub(crate) fn restore_ending(&self) -> Option<&str> {
+        self.restore.as_ref().map(|(_, ending)| ending.as_str())
     }
 
     /// Set when a path was a data directory, or its pg_wal.
@@ -125,17 +173,24 @@ impl Archive {
             None => self.default_timeline(&mut notes)?,
         };
         let forks = self.ancestry(timeline).to_vec();
-        let segments = self.segments_on_path(timeline, &forks);
-        if segments.is_empty() {
-            let choices = timeline_choice::describe(&self.candidates());
+        let bad_copies = self.bad_copies.clone();
+        let options = ReadOptions { may_map: self.options.mmap, checks_names: false, bad_copies };
+        let segments = Segments::new(Arc::clone(&self.inventory), timeline, forks, options);
+        if segments.first().is_none() {
+            let choices = timeline_choice::describe(&self.candidates()?);
             return Err(Error::UnknownTimeline { timeline, choices });
         }
-        Ok(Wal { identity: self.identity, timeline, forks, segments, notes })
+        Ok(Wal { identity: self.identity, segments, notes, fetch_width: self.fetch_width })
+    }
+
+    fn files(&self) -> &[Arc<SegmentFile>] {
+        &self.inventory.listed
     }
 
     fn default_timeline(&self, notes: &mut Vec<String>) -> Result<TimelineId, Error> {
-        let [lowest, highest] = [0, self.files.len() - 1].map(|at| self.files[at].name.timeline);
-        let candidates = if lowest == highest { Vec::new() } else { self.candidates() };
+        let [lowest, highest] =
+            [0, self.files().len() - 1].map(|at| self.files()[at].name.timeline);
+        let candidates = if lowest == highest { Vec::new() } else { self.candidates()? };
         let chosen = match &*candidates {
             [] => highest,
             candidates => timeline_choice::choose(candidates, self.identity.segment_size, notes)?,
@@ -154,7 +209,7 @@ impl Archive {
             let timeline = copies[0].0;
             match history::read(copies.iter().map(|(_, file)| file), timeline, &self.bad_copies) {
                 Ok(branches) => drop(self.histories.insert(timeline, branches)),
-                Err(error) if self.files_of(timeline).is_empty() => {
+                Err(error) if !error.is_of_the_source() && self.files_of(timeline).is_empty() => {
                     self.notes.push(error.to_string());
                 }
                 Err(error) => return Err(error),
@@ -164,13 +219,13 @@ impl Archive {
     }
 
     fn files_of(&self, timeline: TimelineId) -> Range<usize> {
-        let start = self.files.partition_point(|file| file.name.timeline < timeline);
-        start..self.files.partition_point(|file| file.name.timeline <= timeline)
+        let start = self.files().partition_point(|file| file.name.timeline < timeline);
+        start..self.files().partition_point(|file| file.name.timeline <= timeline)
     }
 
     fn list_timelines(&self) -> Vec<Timeline> {
         let mut links = BTreeMap::new();
-        for run in self.files.chunk_by(|left, right| left.name.timeline == right.name.timeline) {
+        for run in self.files().chunk_by(|left, right| left.name.timeline == right.name.timeline) {
             links.insert(run[0].name.timeline, None);
         }
         // Newest first, so that a timeline's own history file overrides its descendants'.
@@ -195,56 +250,41 @@ impl Archive {
         &branches[..branches.partition_point(|branch| branch.child <= timeline)]
     }
 
-    fn start_of(&self, file: &SegmentFile) -> Lsn {
-        file.name.start(self.identity.segment_size).expect("every name was checked on opening")
-    }
-
     /// The timelines that have a segment with WAL in it, and not only recycled or zeroed ones.
-    fn candidates(&self) -> Vec<Candidate<'_>> {
-        let is_written = |file: &&Arc<SegmentFile>| match file.stored.header() {
-            Ok(Some(header)) => header.belongs_in(file.name),
-            Ok(None) => !file.is_in_pg_wal(),
-            Err(_) => true,
-        };
+    fn candidates(&self) -> Result<Vec<Candidate<'_>>, Error> {
         let is_in_pg_wal_folder =
-            |file: &Arc<SegmentFile>| file.is_in_pg_wal() && file.stored.member.is_none();
-        let candidate = |timeline: &Timeline| {
-            let files = &self.files[timeline.files.clone()];
-            let last = files.iter().rfind(is_written)?;
-            Some(Candidate {
+            |file: &Arc<SegmentFile>| file.is_in_pg_wal() && !file.stored.is_in_a_tar();
+        let mut candidates = Vec::new();
+        for timeline in &self.timelines {
+            let files = &self.files()[timeline.files.clone()];
+            let Some(last) = last_written(files)? else { continue };
+            let [start, last_start] = [&files[0], last].map(|file| self.inventory.start_of(file));
+            candidates.push(Candidate {
                 id: timeline.id,
                 ancestry: self.ancestry(timeline.id),
-                extent: self.start_of(&files[0])..self.start_of(last) + self.identity.segment_size,
+                extent: start..last_start + self.identity.segment_size,
                 is_in_pg_wal: files.iter().any(is_in_pg_wal_folder),
                 ends_in_pg_wal: is_in_pg_wal_folder(last),
                 modified: last.stored.modified(),
-            })
-        };
-        self.timelines.iter().filter_map(candidate).collect()
-    }
-
-    /// A timeline's first file repeats its parent's up to the fork, so at each position the newest
-    /// timeline that has begun is wanted, as in `XLogFileReadAnyTLI`.
-    fn segments_on_path(&self, newest: TimelineId, forks: &[Branch]) -> Vec<Segment> {
-        let size = self.identity.segment_size;
-        let spans = forks.iter().map(|fork| (fork.parent, fork.lsn)).chain([(newest, Lsn::MAX)]);
-        let mut segments = Vec::<Segment>::new();
-        let mut begin = Lsn::MIN;
-        for (timeline, end) in spans {
-            let files = &self.files[self.files_of(timeline)];
-            for copies in files.chunk_by(|left, right| left.name == right.name) {
-                let start = self.start_of(&copies[0]);
-                if (begin.round_down(size)..end).contains(&start) {
-                    segments.pop_if(|parents| parents.start() == start);
-                    let range = start..end.min(start + size);
-                    let last_fork = forks.iter().rfind(|fork| fork.lsn <= start);
-                    let oldest = last_fork.map_or(TimelineId(1), |fork| fork.child);
-                    let (mmap, bad_copies) = (self.options.mmap, self.bad_copies.clone());
-                    segments.push(Segment::new(copies, range, size, oldest, mmap, bad_copies));
-                }
-            }
-            begin = end;
+            });
         }
-        segments
+        Ok(candidates)
     }
+}
+
+fn last_written(files: &[Arc<SegmentFile>]) -> Result<Option<&Arc<SegmentFile>>, Error> {
+    for file in files.iter().rev() {
+        let is_written = match file.stored.header() {
+            Ok(Some(header)) => header.belongs_in(file.name),
+            Ok(None) => !file.is_in_pg_wal(),
+            Err(cause) if cause.is_of_the_source() => {
+                return Err(Error::File { file: file.stored.location(), cause });
+            }
+            Err(_) => true,
+        };
+        if is_written {
+            return Ok(Some(file));
+        }
+    }
+    Ok(None)
 }

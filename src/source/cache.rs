@@ -7,7 +7,8 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError, Weak};
 
 use super::contents::FileExtent;
 use super::error::ReadError;
-use super::spool::{Spool, Spooled};
+use super::spool::{Spool, Spooled, space_for};
+use super::tar_index::Member;
 
 const DEFAULT_LIMIT: u64 = 4 << 30;
 
@@ -35,6 +36,8 @@ struct State {
     by_last_use: BTreeMap<u64, Key>,
     tick: u64,
     filling: HashSet<Key>,
+    /// The members of each compressed tar, which take a pass over it to find.
+    indexes: HashMap<String, Arc<[Member]>>,
 }
 
 impl std::fmt::Debug for Cache {
@@ -67,8 +70,20 @@ impl Cache {
         self.state.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
+    pub(crate) fn set_limit(&self, limit: u64) {
+        self.state().limit = limit;
+    }
+
     pub(super) fn limit(&self) -> u64 {
         self.state().limit
+    }
+
+    pub(super) fn index(&self, name: &str) -> Option<Arc<[Member]>> {
+        self.state().indexes.get(name).cloned()
+    }
+
+    pub(super) fn keep_index(&self, name: String, members: Arc<[Member]>) {
+        self.state().indexes.insert(name, members);
     }
 
     pub(super) fn get(&self, key: &Key) -> Option<FileExtent> {
@@ -121,11 +136,12 @@ impl State {
     }
 
     fn insert(&mut self, key: &Key, stored: &Arc<Spooled>) {
-        self.used += stored.space();
+        self.used += space_for(stored.len());
         while self.used > self.limit
             && let Some((_, oldest)) = self.by_last_use.pop_first()
         {
-            self.used -= self.entries.remove(&oldest).map_or(0, |(evicted, _)| evicted.space());
+            self.used -=
+                self.entries.remove(&oldest).map_or(0, |(evicted, _)| space_for(evicted.len()));
         }
         self.tick += 1;
         self.entries.insert(key.clone(), (Arc::clone(stored), self.tick));

@@ -127,16 +127,23 @@ impl Copies {
         open: impl Fn(&SegmentFile) -> Result<FilePages, ReadError>,
     ) -> Result<Self, ReadError> {
         let (mut copies, mut failed) = (Vec::new(), Vec::new());
+        let mut absence = None;
         for file in files {
             match open(file) {
                 Ok(pages) => copies.push(OpenCopy::new(file, pages)),
-                Err(cause) if cause.kind() == ReadErrorKind::Vanished => {}
+                Err(cause) if cause.kind() == ReadErrorKind::Vanished => absence = Some(cause),
+                Err(cause) if cause.kind() == ReadErrorKind::Absent => {
+                    absence = absence.or(Some(cause))
+                }
                 Err(cause) => failed.push((Arc::clone(file), cause)),
             }
         }
         let this = Self { copies, expected: first_page, segment_size, bad_copies, failure: None };
         this.pass_over(failed)?;
-        if this.copies.is_empty() { Err(ReadError::Vanished) } else { Ok(this) }
+        match absence {
+            Some(cause) if this.copies.is_empty() => Err(cause),
+            _ => Ok(this),
+        }
     }
 
     /// Fills `buffer`, a whole number of pages, as far as it can. Returns 0 at the end.

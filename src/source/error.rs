@@ -24,7 +24,8 @@ pub(crate) enum Error {
     NoSegments { path: String },
     #[error(
         "{file} does not start with a WAL page header, and no other file given does; it is unused, \
-         damaged, encrypted or not WAL, so give a segment that a server has written"
+         damaged, encrypted or not WAL, so give a segment that a server has written, or the \
+         archiver's own --restore-command"
     )]
     NoHeader { file: String },
     #[error(
@@ -32,6 +33,16 @@ pub(crate) enum Error {
          its WAL; decrypt it with the vendor's tools first"
     )]
     EncryptedCluster { file: String, key: String },
+    #[error("a {scheme}:// URL was given that cannot be used: {cause}")]
+    Url { scheme: String, cause: &'static str },
+    #[error("the restore command {0}")]
+    RestoreCommand(&'static str),
+    #[error(
+        "the restore command found no WAL: {answer}\nit cannot list the archive, so if it works, \
+         name any segment that it has with --known-segment, such as last_archived_wal in \
+         pg_stat_archiver"
+    )]
+    NothingRestored { answer: String },
     #[error("{path} is more than {limit} folders deep; give a path closer to the segments")]
     TooDeep { path: String, limit: usize },
     #[error(
@@ -79,6 +90,15 @@ impl Error {
     pub(super) fn io(path: &Path, cause: io::Error) -> Self {
         Self::Io { path: shown(path), cause }
     }
+
+    /// Whether a store, a restore command or the cache has failed, which says nothing of the WAL.
+    pub(crate) fn is_of_the_source(&self) -> bool {
+        matches!(self, Self::File { cause, .. } if cause.is_of_the_source())
+    }
+
+    pub(super) fn fetching(url: String) -> impl FnOnce(FetchFailure) -> Self {
+        move |failure| Self::File { file: shown(url.as_ref()), cause: ReadError::Fetch(failure) }
+    }
 }
 
 fn io_remedy(cause: &io::Error) -> &'static str {
@@ -96,6 +116,13 @@ fn product(magic: u16) -> String {
     }
 }
 
+/// A store or a restore command has failed, so nothing is known of the file.
+#[derive(Clone, Debug)]
+pub(crate) struct FetchFailure {
+    pub(super) cause: String,
+    pub(super) remedy: &'static str,
+}
+
 /// One file, or one of a segment's copies, cannot be read. The caller names the segment.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum ReadError {
@@ -103,6 +130,11 @@ pub(crate) enum ReadError {
     Vanished,
     #[error("{0}")]
     Io(io::Error),
+    #[error("{}", .0.cause)]
+    Fetch(FetchFailure),
+    /// With how the command ended.
+    #[error("the restore command {0}")]
+    NotRestored(String),
     #[error("cannot use a temporary file in {folder}: {cause}")]
     Temporary { folder: String, cause: io::Error },
     #[error("it is not a regular file")]
@@ -142,6 +174,8 @@ pub(crate) enum ReadError {
 pub(crate) enum ReadErrorKind {
     /// The file was there when its folder was listed.
     Vanished,
+    /// It was presumed to exist, and does not.
+    Absent,
     /// Nothing is known about the WAL in it.
     Unreadable,
     /// It does not hold what was written.
@@ -153,6 +187,11 @@ impl ReadError {
         Self::Temporary { folder: shown(&std::env::temp_dir()), cause }
     }
 
+    /// Whether the way to the file has failed, and would for the next file too.
+    pub(crate) fn is_of_the_source(&self) -> bool {
+        matches!(self, Self::Fetch(_) | Self::Temporary { .. })
+    }
+
     pub(super) fn is_damage(&self) -> bool {
         self.kind() == ReadErrorKind::Damaged
     }
@@ -160,7 +199,9 @@ impl ReadError {
     pub(crate) fn kind(&self) -> ReadErrorKind {
         match self {
             Self::Vanished => ReadErrorKind::Vanished,
+            Self::NotRestored(_) => ReadErrorKind::Absent,
             Self::Io(_)
+            | Self::Fetch(_)
             | Self::Temporary { .. }
             | Self::NotAFile
             | Self::Encrypted(_)
@@ -199,10 +240,12 @@ impl ReadError {
         match self {
             Self::Vanished => "run again, and give the archive too",
             Self::Io(cause) => io_remedy(cause),
+            Self::Fetch(failure) => failure.remedy,
             Self::Temporary { .. } => "make room there, or set TMPDIR to another folder",
             Self::NotAFile => "give a file or a folder; a pipe cannot be read twice",
             Self::Encrypted(_) | Self::NotAsNamed(_) => {
-                "fetch a plain copy with the tool that archived it"
+                "let the tool that archived it fetch it, as in --restore-command 'pgbackrest \
+                 --stanza=main archive-get %f %p'"
             }
             Self::UnsupportedCodec(_) | Self::DecoderMemory { .. } => "unpack it first",
             Self::At { cause, .. } | Self::InCopy { cause, .. } => cause.remedy(),

@@ -1,21 +1,19 @@
-//! A file that was found, in a folder or in a tar, and the way to its unpacked contents.
+//! A file that was found, in a folder, a tar or a remote archive, and the way to its unpacked contents.
 
 use std::ffi::OsStr;
 use std::io::Read;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
 use super::codec::Codec;
 use super::contents::{FileContents, FileExtent};
 use super::error::{ReadError, shown};
+use super::fetch::{Fetch, MAX_STORED_LEN};
 use super::header::{SegmentHeader, is_plain_segment, page_origin};
-use super::name::{SegmentName, Suffixes};
+use super::name::{self, SegmentName, Suffixes};
 use super::tar_file::TarMember;
-use crate::pg::{PAGE_SIZE, quote};
-
-/// The largest segment, and what a codec adds to one that does not compress.
-const MAX_STORED_LEN: u64 = (1 << 30) + (16 << 20);
+use crate::pg::PAGE_SIZE;
 
 /// What a folder's layout says about the segments in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +25,18 @@ pub(super) enum Role {
     Unknown,
     /// A server may be writing and recycling files here.
     PgWal,
+}
+
+impl Role {
+    pub(super) fn by_name(folder: &Path) -> Self {
+        match name::last_part(folder) {
+            b"pg_wal" => Self::PgWal,
+            b"wal_005" => Self::Archive,
+            name if name::is_prefix_folder(name) => Self::Archive,
+            _ if folder.parent().map(name::last_part) == Some(b"wal") => Self::ArchiveIfGzipped,
+            _ => Self::Unknown,
+        }
+    }
 }
 
 /// A folder, or a tar file.
@@ -48,50 +58,94 @@ pub(super) struct StoredFile {
     /// Its name in the folder, or its whole path in the tar.
     pub(super) file_name: Box<OsStr>,
     pub(super) suffixes: Suffixes,
-    pub(super) member: Option<TarMember>,
+    pub(super) storage: Storage,
+}
+
+#[derive(Debug)]
+pub(super) enum Storage {
+    Disk,
+    Tar(TarMember),
+    Fetched(Arc<dyn Fetch>),
 }
 
 impl StoredFile {
-    pub(super) fn path(&self) -> PathBuf {
-        match self.member {
-            Some(_) => self.folder.path.clone(),
-            None => self.folder.path.join(&*self.file_name),
-        }
+    fn path(&self) -> PathBuf {
+        self.folder.path.join(&*self.file_name)
     }
 
     pub(super) fn location(&self) -> String {
-        let path = shown(&self.path());
-        match self.member {
-            Some(_) => format!("{path}:{}", quote::terminal(&self.file_name.to_string_lossy())),
-            None => path,
+        match &self.storage {
+            Storage::Disk => shown(&self.path()),
+            Storage::Tar(member) => {
+                format!("{}:{}", shown(&self.folder.path), shown(member.path()))
+            }
+            Storage::Fetched(remote) => remote.location(),
         }
+    }
+
+    pub(super) fn is_in_a_tar(&self) -> bool {
+        matches!(self.storage, Storage::Tar(_))
+    }
+
+    /// Whether opening it costs no more than opening a file.
+    pub(super) fn is_at_hand(&self) -> bool {
+        match &self.storage {
+            Storage::Disk => true,
+            Storage::Tar(member) => member.is_at_hand(),
+            Storage::Fetched(_) => false,
+        }
+    }
+
+    pub(super) fn remote(&self) -> Option<&dyn Fetch> {
+        match &self.storage {
+            Storage::Fetched(remote) => Some(&**remote),
+            Storage::Disk | Storage::Tar(_) => None,
+        }
+    }
+
+    pub(super) fn has_proved_absent(&self) -> bool {
+        self.remote().is_some_and(Fetch::has_proved_absent)
     }
 
     /// Whether two of the paths given led to this one file.
     pub(super) fn is_same(&self, other: &Self) -> bool {
-        let is_in_folder = self.member.is_none() && other.member.is_none();
+        let is_in_folder = !self.is_in_a_tar() && !other.is_in_a_tar();
         is_in_folder && self.folder.store == other.folder.store && self.file_name == other.file_name
     }
 
     pub(super) fn modified(&self) -> Option<SystemTime> {
-        self.path().metadata().and_then(|metadata| metadata.modified()).ok()
+        match &self.storage {
+            Storage::Disk => self.path().metadata().and_then(|file| file.modified()).ok(),
+            Storage::Tar(member) => member.modified(),
+            Storage::Fetched(remote) => remote.modified(),
+        }
     }
 
     /// `is_plain` recognises the start of a file of this kind that is not compressed.
     pub(super) fn open(&self, is_plain: fn(&[u8]) -> bool) -> Result<FileContents, ReadError> {
-        let stored = match &self.member {
-            Some(member) if member.len() > MAX_STORED_LEN => {
+        let stored = match &self.storage {
+            Storage::Disk => self.open_in_folder()?,
+            Storage::Tar(member) if member.len() > MAX_STORED_LEN => {
                 return Err(ReadError::TooLong(MAX_STORED_LEN));
             }
-            Some(member) => member.open()?,
-            None => self.open_in_folder()?,
+            Storage::Tar(member) => member.open()?,
+            Storage::Fetched(remote) => remote.fetch()?,
         };
         FileContents::Plain(stored).unpack(self.suffixes, is_plain)
     }
 
     /// `None` if the contents do not start like a segment.
     pub(super) fn header(&self) -> Result<Option<SegmentHeader>, ReadError> {
-        SegmentHeader::peek(&mut self.open(is_plain_segment)?)
+        SegmentHeader::peek(&mut match self.remote() {
+            Some(remote) => FileContents::Plain(remote.fetch_lazily()?)
+                .unpack(self.suffixes, is_plain_segment)?,
+            None => self.open(is_plain_segment)?,
+        })
+    }
+
+    /// False only for a file that can be read, and is something else.
+    pub(super) fn may_be_wal(&self) -> bool {
+        !matches!(self.header(), Ok(None) | Err(ReadError::NotAFile | ReadError::NotAsNamed(_)))
     }
 
     /// The name that a server gave this segment, which starts with `header`.

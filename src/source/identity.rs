@@ -46,12 +46,15 @@ struct Sample<'a> {
 }
 
 impl<'a> Sample<'a> {
-    fn read_one_end(&mut self, files: impl Iterator<Item = &'a SegmentFile>) {
+    fn read_one_end(&mut self, files: impl Iterator<Item = &'a SegmentFile>) -> Result<(), Error> {
         let enough = self.headers.len() + HEADERS_PER_END;
 
         for file in files {
             match file.stored.header() {
                 Ok(header) => self.headers.extend(header.map(|header| (header, file))),
+                Err(cause) if cause.is_of_the_source() => {
+                    return Err(Error::File { file: file.stored.location(), cause });
+                }
                 Err(cause) => {
                     self.failure.get_or_insert(Error::File { file: file.stored.location(), cause });
                 }
@@ -60,6 +63,7 @@ impl<'a> Sample<'a> {
                 break;
             }
         }
+        Ok(())
     }
 
     fn majority(&self) -> Option<(SegmentHeader, &'a SegmentFile)> {
@@ -86,11 +90,12 @@ pub(super) fn identify(files: &[Arc<SegmentFile>]) -> Result<Identity, Error> {
     let mut sample = Sample::default();
     for run in runs.values() {
         let mut files = run.iter().copied();
-        sample.read_one_end(files.by_ref().take(TRIES_PER_END));
-        sample.read_one_end(files.rev().take(TRIES_PER_END));
+        sample.read_one_end(files.by_ref().take(TRIES_PER_END))?;
+        sample.read_one_end(files.rev().take(TRIES_PER_END))?;
     }
     if sample.headers.is_empty() {
-        sample.read_one_end(files.iter().map(|file| &**file));
+        let at_hand = files.iter().filter(|file| file.stored.remote().is_none());
+        sample.read_one_end(at_hand.map(|file| &**file))?;
     }
 
     let Some((header, file)) = sample.majority() else {

@@ -8,12 +8,14 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::error::{Error, ReadError, shown};
-use super::file::{Folder, Role, SegmentFile, StoreId, StoredFile};
+use super::error::{Error, shown};
+use super::file::{Folder, Role, SegmentFile, Storage, StoreId, StoredFile};
 use super::history::history_name;
-use super::name::{self, FileName, SegmentName, Suffixes};
+use super::inventory::UnlistedBlock;
+use super::name::{self, FileName, SegmentName, Suffixes, last_part};
 use super::place::Place;
-use super::tar_file::{Interest, Tar};
+use super::store::{Found, Object, StoreUrl};
+use super::tar_file::{Interest, Purpose, Tar, TarMember};
 use super::tar_index::MemberKind;
 use crate::pg::TimelineId;
 
@@ -23,6 +25,7 @@ const MAX_DEPTH: usize = 32;
 #[derive(Default)]
 pub(super) struct Listing {
     pub(super) segments: Vec<Arc<SegmentFile>>,
+    pub(super) unlisted: Vec<UnlistedBlock>,
     pub(super) histories: Vec<(TimelineId, StoredFile)>,
     pub(super) data_directory: Option<PathBuf>,
     pub(super) notes: Vec<String>,
@@ -34,7 +37,7 @@ pub(super) struct Listing {
     /// The folder of the last file that was itself a path. A shell pattern names thousands in one.
     last_parent: Option<Arc<Folder>>,
     /// Tar files seen in folders. They are more often backups than WAL.
-    unopened_tars: Vec<PathBuf>,
+    unopened_tars: Vec<Place>,
     /// Whether the path being added has led to WAL, or to a folder that an earlier path led to.
     has_found: bool,
 }
@@ -46,27 +49,34 @@ impl Listing {
         for path in paths {
             listing.has_found = false;
             listing.add_path(path)?;
-            if !listing.has_found && !name::is_bookkeeping(file_name(path)) {
+            if !listing.has_found && !name::is_bookkeeping(last_part(path)) {
                 empty.push(shown(path));
             }
-        }
-        if listing.segments.is_empty() {
-            let paths: Vec<_> = paths.iter().map(|path| shown(path)).collect();
-            return Err(Error::NoSegments { path: paths.join(", ") });
         }
         listing.notes.extend(empty.iter().map(|path| format!("there is no WAL in {path}")));
         Ok(listing)
     }
 
     fn add_path(&mut self, path: &Path) -> Result<(), Error> {
-        if !path.metadata().map_err(|cause| Error::io(path, cause))?.is_dir() {
-            return self.add_named_file(path);
+        match StoreUrl::parse(path)?.map(|url| url.find()).transpose()? {
+            Some(Found::Object(object)) => return self.add_named_file(&Place::Store(object)),
+            Some(Found::Folder { objects, skipped }) => {
+                self.add_objects(objects)?;
+                for run in skipped {
+                    let store = self.store(run.folder().as_ref());
+                    self.unlisted.extend(run.into_blocks(store));
+                }
+            }
+            None if !path.metadata().map_err(|cause| Error::io(path, cause))?.is_dir() => {
+                return self.add_named_file(&Place::Disk(path.into()));
+            }
+            None if name::is_working_folder(last_part(path)) => {}
+            None => {
+                self.data_directory =
+                    self.data_directory.take().or_else(|| data_directory_of(path));
+                self.walk(path, 0)?;
+            }
         }
-        if name::is_working_folder(file_name(path)) {
-            return Ok(());
-        }
-        self.data_directory = self.data_directory.take().or_else(|| data_directory_of(path));
-        self.walk(path, 0)?;
         let tars = std::mem::take(&mut self.unopened_tars);
         if !self.has_found {
             tars.iter().try_for_each(|tar| self.add_tar(tar).map(drop))?;
@@ -125,11 +135,16 @@ impl Listing {
                 self.walk(&path, depth + 1)?;
             }
         } else if name::is_tar(name.as_bytes()) {
-            if name.as_bytes().starts_with(b"pg_wal.") {
-                self.add_tar(&path)?;
-            } else {
-                self.unopened_tars.push(path);
-            }
+            self.consider_tar(Place::Disk(path))?;
+        }
+        Ok(())
+    }
+
+    fn consider_tar(&mut self, tar: Place) -> Result<(), Error> {
+        if is_wal_tar(&tar) {
+            self.add_tar(&tar)?;
+        } else {
+            self.unopened_tars.push(tar);
         }
         Ok(())
     }
@@ -137,7 +152,7 @@ impl Listing {
     fn add(&mut self, name: FileName, stored: StoredFile) {
         match name {
             FileName::History(timeline, _) => self.histories.push((timeline, stored)),
-            FileName::Segment(_, suffixes) if suffixes.is_unfamiliar && !may_be_wal(&stored) => {
+            FileName::Segment(_, suffixes) if suffixes.is_unfamiliar && !stored.may_be_wal() => {
                 return;
             }
             FileName::Segment(name, _) if self.is_stray(name, &stored) => return,
@@ -152,32 +167,50 @@ impl Listing {
     /// downloads there. But some users archive there, so WAL older than pg_wal's own counts.
     fn is_stray(&self, name: SegmentName, file: &StoredFile) -> bool {
         self.oldest_in_pg_wal
-            .is_some_and(|oldest| name.position() >= oldest.position() || !may_be_wal(file))
+            .is_some_and(|oldest| name.position() >= oldest.position() || !file.may_be_wal())
+    }
+
+    /// A file with the folder that it is in.
+    fn stored(&mut self, place: &Place, suffixes: Suffixes) -> StoredFile {
+        let path = place.path();
+        let parent = path.parent().unwrap_or(path);
+        let known = self.last_parent.take().filter(|folder| folder.path == parent);
+        let (folder, storage) = match place {
+            Place::Disk(_) => (known.unwrap_or_else(|| self.folder(parent)), Storage::Disk),
+            Place::Store(object) => (
+                known.unwrap_or_else(|| self.folder_at(parent, parent, Role::by_name(parent))),
+                Storage::Fetched(Arc::new(object.clone())),
+            ),
+        };
+        self.last_parent = Some(Arc::clone(&folder));
+        StoredFile {
+            folder,
+            file_name: path.file_name().unwrap_or_default().into(),
+            suffixes,
+            storage,
+        }
     }
 
     /// Adds a file that is itself one of the paths, and so may have any name.
-    fn add_named_file(&mut self, path: &Path) -> Result<(), Error> {
-        let parent = path.parent().unwrap_or(path);
-        let known = self.last_parent.take().filter(|folder| folder.path == parent);
-        let folder = known.unwrap_or_else(|| self.folder(parent));
-        self.last_parent = Some(Arc::clone(&folder));
-        let file_name = path.file_name().unwrap_or_default();
-        if let Some(name) = FileName::parse(file_name.as_bytes()) {
-            self.add(name, in_folder(&folder, file_name.into(), name.suffixes()));
+    fn add_named_file(&mut self, place: &Place) -> Result<(), Error> {
+        if let Some(name) = FileName::parse(last_part(place.path())) {
+            let stored = self.stored(place, name.suffixes());
+            self.add(name, stored);
             if let FileName::Segment(segment, _) = name {
-                self.add_history_beside(&folder, segment.timeline);
+                self.add_history_beside(place, segment.timeline)?;
             }
             return Ok(());
         }
-        let extension = path.extension().and_then(|word| Suffixes::parse(word.as_bytes()));
-        let suffixes = Suffixes { is_unfamiliar: false, ..extension.unwrap_or_default() };
-        let stored = in_folder(&folder, file_name.into(), suffixes);
+        if name::is_tar(last_part(place.path())) && self.add_tar(place)? {
+            return Ok(());
+        }
+        let suffixes = place.suffixes();
+        let stored = self.stored(place, suffixes);
         match stored.header() {
             Ok(Some(header)) => {
                 self.add(FileName::Segment(stored.original_name(header), suffixes), stored)
             }
-
-            _ if self.add_tar(path)? => {}
+            _ if !name::is_tar(last_part(place.path())) && self.add_tar(place)? => {}
             Ok(None) => {}
             Err(cause) => return Err(Error::File { file: stored.location(), cause }),
         }
@@ -185,111 +218,122 @@ impl Listing {
     }
 
     /// Segments named one by one still need the history that links their timelines.
-    fn add_history_beside(&mut self, folder: &Arc<Folder>, timeline: TimelineId) {
-        let file_name = history_name(timeline);
+    fn add_history_beside(&mut self, segment: &Place, timeline: TimelineId) -> Result<(), Error> {
         let is_known = self.histories.iter().any(|(known, _)| *known == timeline);
-        if !is_known && folder.path.join(&file_name).is_file() {
-            let stored = in_folder(folder, file_name.into(), Suffixes::default());
+        if !is_known && let Some(file) = segment.sibling(&history_name(timeline))? {
+            let stored = self.stored(&file, Suffixes::default());
             self.histories.push((timeline, stored));
         }
+        Ok(())
+    }
+
+    fn add_objects(&mut self, objects: Vec<Object>) -> Result<(), Error> {
+        let mut files = Vec::new();
+        for place in objects.into_iter().map(Place::Store) {
+            match FileName::parse(last_part(place.path())) {
+                Some(name) => {
+                    files.push((name, place.path().into(), self.stored(&place, name.suffixes())))
+                }
+                None => self.consider_tar(place)?,
+            }
+        }
+        self.add_tree(files);
+        Ok(())
     }
 
     /// Returns false if the file is not a tar.
-    fn add_tar(&mut self, path: &Path) -> Result<bool, Error> {
-        if !self.is_first_visit(path)? {
+    fn add_tar(&mut self, place: &Place) -> Result<bool, Error> {
+        let path = place.path();
+        if matches!(place, Place::Disk(_)) && !self.is_first_visit(path)? {
             self.has_found = true;
             return Ok(true);
         }
-        let interest = |member: &Path| match FileName::parse(file_name(member)) {
+        let interest = |member: &Path| match FileName::parse(last_part(member)) {
             Some(FileName::History(..)) => Interest::Likely,
             Some(FileName::Segment(..)) => Interest::Possible,
             None => Interest::None,
         };
-        let Some(tar) = Tar::open(&Place::Disk(path.into()), interest)? else { return Ok(false) };
+        let Some(tar) = Tar::open(place, &Purpose { name: "WAL", interest })? else {
+            return Ok(false);
+        };
         if tar.is_slow_to_read() {
             self.notes.push(format!(
                 "the segments in {} are out of order and do not fit in the cache, so it is unpacked \
-                 several times; a tar made with --sort=name is read faster",
+                 several times; raise --cache-size, or make the tar with --sort=name",
                 shown(path)
             ));
         }
-        let files = tar.members().filter(|member| member.kind() == MemberKind::File);
-        let entries: Vec<_> = files
-            .filter_map(|member| Some((FileName::parse(file_name(member.path()))?, member)))
-            .collect();
         let store = self.store(path);
-        let is_wal_tar = file_name(path).starts_with(b"pg_wal.");
         let folders = [Role::Archive, Role::ArchiveIfGzipped, Role::Unknown, Role::PgWal]
             .map(|role| Arc::new(Folder { path: path.to_owned(), role, store }));
-        let role_of = |member: &Path| match member.parent() {
-            _ if is_wal_tar => Role::PgWal,
-            parent => parent.map_or(Role::Unknown, role_by_name),
+        let file = |member: TarMember| {
+            let name = FileName::parse(last_part(member.path()))?;
+            let role = match member.path().parent() {
+                _ if is_wal_tar(place) => Role::PgWal,
+                parent => parent.map_or(Role::Unknown, Role::by_name),
+            };
+            let (path, folder) = (member.path().to_owned(), Arc::clone(&folders[role as usize]));
+            let (file_name, storage) = (path.as_os_str().into(), Storage::Tar(member));
+            Some((name, path, StoredFile { folder, file_name, suffixes: name.suffixes(), storage }))
         };
-        let in_pg_wal = entries.iter().filter_map(|(name, member)| match *name {
-            FileName::Segment(name, _) if role_of(member.path()) == Role::PgWal => Some(name),
+        let members = tar.members().filter(|member| member.kind() == MemberKind::File);
+        self.add_tree(members.filter_map(file).collect());
+        Ok(true)
+    }
+
+    /// Adds the files of a tar or a bucket, by their paths in it, as a walk would have met them.
+    fn add_tree(&mut self, files: Vec<(FileName, PathBuf, StoredFile)>) {
+        let in_pg_wal = files.iter().filter_map(|(name, _, stored)| match *name {
+            FileName::Segment(name, _) if stored.folder.role == Role::PgWal => Some(name),
             _ => None,
         });
         let (oldest, outer) = (in_pg_wal.min_by_key(|name| name.position()), self.oldest_in_pg_wal);
-        for (name, member) in entries {
-            let parents = || member.path().ancestors().skip(1).map(file_name);
-            if parents().any(name::is_working_folder) {
-                continue;
+        for (name, path, stored) in files {
+            let parents = || path.ancestors().skip(1).map(last_part);
+            if !parents().any(name::is_working_folder) {
+                let is_below_pg_wal = parents().skip(1).any(|folder| folder == b"pg_wal");
+                self.oldest_in_pg_wal = oldest.filter(|_| is_below_pg_wal).or(outer);
+                self.add(name, stored);
             }
-            let is_below_pg_wal = parents().skip(1).any(|folder| folder == b"pg_wal");
-            self.oldest_in_pg_wal = oldest.filter(|_| is_below_pg_wal).or(outer);
-            let stored = StoredFile {
-                folder: Arc::clone(&folders[role_of(member.path()) as usize]),
-                file_name: member.path().as_os_str().into(),
-                suffixes: name.suffixes(),
-                member: Some(member),
-            };
-            self.add(name, stored);
         }
         self.oldest_in_pg_wal = outer;
-        Ok(true)
     }
 
     fn folder(&mut self, path: &Path) -> Arc<Folder> {
         let real_path = Path::new(".").join(path).canonicalize().unwrap_or_else(|_| path.into());
-        let role = if file_name(path) == b"pg_wal" || path.join("archive_status").is_dir() {
+        let role = if last_part(path) == b"pg_wal" || path.join("archive_status").is_dir() {
             Role::PgWal
         } else if is_pg_probackups(&real_path) {
             Role::Archive
         } else {
-            role_by_name(&real_path)
+            Role::by_name(&real_path)
         };
-        let archive = real_path.parent().filter(|_| name::is_prefix_folder(file_name(&real_path)));
-        let store = self.store(archive.unwrap_or(&real_path));
+        self.folder_at(path, &real_path, role)
+    }
+
+    fn folder_at(&mut self, path: &Path, real_path: &Path, role: Role) -> Arc<Folder> {
+        let archive = real_path.parent().filter(|_| name::is_prefix_folder(last_part(real_path)));
+        let store = self.store(archive.unwrap_or(real_path));
         Arc::new(Folder { path: path.to_owned(), role, store })
     }
 
-    fn store(&mut self, path: &Path) -> StoreId {
+    pub(super) fn store(&mut self, path: &Path) -> StoreId {
         let next = StoreId(self.stores.len());
         *self.stores.entry(path.to_owned()).or_insert(next)
     }
 }
 
 fn in_folder(folder: &Arc<Folder>, file_name: OsString, suffixes: Suffixes) -> StoredFile {
-    StoredFile { folder: Arc::clone(folder), file_name: file_name.into(), suffixes, member: None }
-}
-
-/// False only for a file that can be read, and is something else.
-fn may_be_wal(file: &StoredFile) -> bool {
-    !matches!(file.header(), Ok(None) | Err(ReadError::NotAFile | ReadError::NotAsNamed(_)))
-}
-
-fn file_name(path: &Path) -> &[u8] {
-    path.file_name().unwrap_or_default().as_bytes()
-}
-
-fn role_by_name(folder: &Path) -> Role {
-    match file_name(folder) {
-        b"pg_wal" => Role::PgWal,
-        b"wal_005" => Role::Archive,
-        name if name::is_prefix_folder(name) => Role::Archive,
-        _ if folder.parent().map(file_name) == Some(b"wal") => Role::ArchiveIfGzipped,
-        _ => Role::Unknown,
+    StoredFile {
+        folder: Arc::clone(folder),
+        file_name: file_name.into(),
+        suffixes,
+        storage: Storage::Disk,
     }
+}
+
+fn is_wal_tar(tar: &Place) -> bool {
+    last_part(tar.path()).starts_with(b"pg_wal.")
 }
 
 /// pg_probackup keeps an instance's WAL in `wal/NAME`, and its settings in `backups/NAME`.
@@ -297,7 +341,7 @@ fn is_pg_probackups(folder: &Path) -> bool {
     let settings = |(wal, instance): (&Path, &OsStr)| {
         wal.with_file_name("backups").join(instance).join("pg_probackup.conf")
     };
-    let wal = folder.parent().filter(|parent| file_name(parent) == b"wal");
+    let wal = folder.parent().filter(|parent| last_part(parent) == b"wal");
     wal.zip(folder.file_name()).map(settings).is_some_and(|file| file.exists())
 }
 
@@ -313,7 +357,7 @@ fn data_directory_of(path: &Path) -> Option<PathBuf> {
     // pg_wal is often a link to another disk, so the path as written comes first.
     [Some(Path::new(".").join(path)), path.canonicalize().ok()].into_iter().flatten().find_map(
         |pg_wal| {
-            let parent = pg_wal.parent().filter(|_| file_name(&pg_wal) == b"pg_wal")?;
+            let parent = pg_wal.parent().filter(|_| last_part(&pg_wal) == b"pg_wal")?;
             let parent = parent.strip_prefix(".").ok().filter(|rest| *rest != "").unwrap_or(parent);
             is_data_directory(parent).then(|| parent.to_owned())
         },

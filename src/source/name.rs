@@ -6,6 +6,9 @@
 //! ```
 
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::str::FromStr;
 
 use super::codec::Codec;
 use crate::pg::{Lsn, TimelineId};
@@ -45,6 +48,18 @@ impl SegmentName {
         let low = u32::try_from(u64::from(self.low) * segment_size).ok()?;
         let start = u64::from(self.high) << 32 | u64::from(low);
         start.checked_add(segment_size).map(|_| Lsn(start))
+    }
+}
+
+/// Takes a name as any archiver stores it, and that of a backup's label too.
+impl FromStr for SegmentName {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.split(['.', '-']).next().and_then(|digits| FileName::parse(digits.as_bytes())) {
+            Some(FileName::Segment(name, _)) => Ok(name),
+            _ => Err("a segment's name has 24 hexadecimal digits, like 0000000100000008000000B0"),
+        }
     }
 }
 
@@ -126,6 +141,10 @@ fn hex_word(text: &[u8]) -> Option<(u32, &[u8])> {
     let mut word = [0; 4];
     hex::decode_to_slice(digits, &mut word).ok()?;
     Some((u32::from_be_bytes(word), rest))
+}
+
+pub(super) fn last_part(path: &Path) -> &[u8] {
+    path.file_name().unwrap_or_default().as_bytes()
 }
 
 /// Whether pgBackRest or Barman made this folder, for the segments whose names start with its own.

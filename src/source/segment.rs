@@ -1,4 +1,4 @@
-//! One path through the timelines, as a list of segments.
+//! One position in the WAL, and the copies of the file that holds it.
 
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
@@ -11,86 +11,19 @@ use super::copies::{Copies, ExpectedPage};
 use super::error::ReadError;
 use super::file::SegmentFile;
 use super::header::is_plain_segment;
-use super::history::Branch;
-use super::identity::Identity;
 use super::name::SegmentName;
 use super::pages::FilePages;
 use super::reader::{PageInput, SHORTEST_MAPPED, SegmentReader};
-use super::tar_file::TarMember;
 use crate::pg::{Lsn, TimelineId};
 
-/// The WAL that leads to one timeline.
-#[derive(Debug)]
-pub(crate) struct Wal {
-    pub(super) identity: Identity,
-    pub(super) timeline: TimelineId,
-    pub(super) forks: Vec<Branch>,
-    pub(super) segments: Vec<Segment>,
-    pub(super) notes: Vec<String>,
+#[derive(Clone, Debug)]
+pub(super) struct ReadOptions {
+    pub(super) may_map: bool,
+    /// Whether the SHA-1 in a file's name is checked.
+    pub(super) checks_names: bool,
+    pub(super) bad_copies: BadCopies,
 }
 
-impl Wal {
-    pub(crate) fn identity(&self) -> Identity {
-        self.identity
-    }
-
-    /// The newest timeline on the path.
-    pub(crate) fn timeline(&self) -> TimelineId {
-        self.timeline
-    }
-
-    pub(crate) fn timeline_at(&self, lsn: Lsn) -> TimelineId {
-        self.forks.iter().find(|fork| lsn < fork.lsn).map_or(self.timeline, |fork| fork.parent)
-    }
-
-    /// Oldest first.
-    pub(crate) fn forks(&self) -> &[Branch] {
-        &self.forks
-    }
-
-    /// In order, and never empty. A pg_wal's recycled files are here under their future names.
-    pub(crate) fn segments(&self) -> &[Segment] {
-        &self.segments
-    }
-
-    /// The segment that holds `lsn`, if it is here.
-    pub(crate) fn segment_at(&self, lsn: Lsn) -> Option<&Segment> {
-        let index = self.segments.partition_point(|segment| segment.end() <= lsn);
-        self.segments.get(index).filter(|segment| segment.start() <= lsn)
-    }
-
-    /// The copies that reading has passed over so far.
-    pub(crate) fn bad_copies(&self) -> &BadCopies {
-        &self.segments[0].bad_copies
-    }
-
-    /// The file that a server on this path reads `lsn` from, whether it is here or not.
-    pub(crate) fn segment_name(&self, lsn: Lsn) -> SegmentName {
-        let size = self.identity.segment_size;
-        SegmentName::new(self.timeline_at(lsn.round_down(size) + (size - 1)), lsn, size)
-    }
-
-    /// Whether any segment may still change.
-    pub(crate) fn is_live(&self) -> bool {
-        self.segments.iter().rev().any(Segment::is_live)
-    }
-
-    /// What the user should know about how these segments were chosen.
-    pub(crate) fn notes(&self) -> &[String] {
-        &self.notes
-    }
-
-    /// Also checks the SHA-1 that pgBackRest puts in a name, whenever a file is read whole.
-    pub(crate) fn checking_names(mut self) -> Self {
-        for segment in &mut self.segments {
-            segment.checks_name =
-                segment.files.iter().any(|file| file.stored.suffixes.sha1.is_some());
-        }
-        self
-    }
-}
-
-/// One position in the WAL, and the copies of the file that holds it.
 #[derive(Debug)]
 pub(crate) struct Segment {
     range: Range<Lsn>,
@@ -110,19 +43,18 @@ impl Segment {
         range: Range<Lsn>,
         size: u64,
         oldest_timeline: TimelineId,
-        may_map: bool,
-        bad_copies: BadCopies,
+        options: &ReadOptions,
     ) -> Self {
-        let (files, is_seekable) = (files.into(), OnceLock::new());
+        let has_checksum = |file: &Arc<SegmentFile>| file.stored.suffixes.sha1.is_some();
         Self {
             range,
             size,
             oldest_timeline,
-            files,
-            may_map,
-            checks_name: false,
-            is_seekable,
-            bad_copies,
+            files: files.into(),
+            may_map: options.may_map,
+            checks_name: options.checks_names && files.iter().any(has_checksum),
+            is_seekable: OnceLock::new(),
+            bad_copies: options.bad_copies.clone(),
         }
     }
 
@@ -152,7 +84,8 @@ impl Segment {
     /// The path, and the member if it is in a tar, fit for a terminal. Of several copies, it is the
     /// first that is not known to be bad.
     pub(crate) fn location(&self) -> String {
-        let mut locations = self.files.iter().map(|file| file.stored.location());
+        let present = self.files.iter().filter(|file| !file.stored.has_proved_absent());
+        let mut locations = present.map(|file| file.stored.location());
         let sound = locations.find(|location| !self.bad_copies.has(location));
         sound.unwrap_or_else(|| self.files[0].stored.location())
     }
@@ -160,7 +93,7 @@ impl Segment {
     /// Whether it is cheap to open at any offset. The first call looks into the file.
     pub(crate) fn is_seekable(&self) -> bool {
         let is_plain = |file: &SegmentFile| {
-            !file.stored.member.as_ref().is_some_and(TarMember::is_in_a_stream)
+            file.stored.is_at_hand()
                 && matches!(file.stored.open(is_plain_segment), Ok(FileContents::Plain(_)))
         };
         // Copies are compared from the start, since where one stops depends on what came before.
@@ -168,6 +101,17 @@ impl Segment {
             [file] => !self.checks_name && is_plain(file),
             _ => false,
         })
+    }
+
+    /// Brings its remote copies into the cache. A failure shows when it is opened.
+    pub(crate) fn prefetch(&self) {
+        for remote in self.files.iter().filter_map(|file| file.stored.remote()) {
+            let _ = remote.fetch();
+        }
+    }
+
+    pub(super) fn has_proved_absent(&self) -> bool {
+        self.files.iter().all(|file| file.stored.has_proved_absent())
     }
 
     pub(crate) fn is_partial(&self) -> bool {

@@ -12,6 +12,11 @@ use crate::pg::PAGE_SIZE;
 
 const SLOT_LEN: usize = 8 * PAGE_SIZE;
 
+/// What `len` bytes take of the file.
+pub(super) fn space_for(len: u64) -> u64 {
+    len.checked_next_multiple_of(SLOT_LEN as u64).unwrap_or(u64::MAX)
+}
+
 pub(super) struct Spool {
     file: File,
     slots: Mutex<Slots>,
@@ -76,11 +81,6 @@ pub(super) struct Spooled {
 impl Spooled {
     pub(super) fn len(&self) -> u64 {
         self.len
-    }
-
-    /// What it takes of the file.
-    pub(super) fn space(&self) -> u64 {
-        (self.slots.len() * SLOT_LEN) as u64
     }
 
     /// `offset` is at a page boundary, and `buffer` holds whole pages.

@@ -9,14 +9,19 @@ use std::io::Read;
 use std::ops::Range;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use super::cache::{Cache, Key};
 use super::contents::{FileContents, FileExtent};
 use super::error::{Error, ReadError};
 use super::place::Place;
+use super::spool;
 use super::tar_index::{Member, MemberKind, TarReader};
 
 const MAX_MEMBERS: usize = 1 << 20;
+/// How much of the cache the first pass fills with members of each [`Interest`], in percent.
+const POSSIBLE_SHARE: u64 = 75;
+const LIKELY_SHARE: u64 = 95;
 
 /// What a caller makes of a member, by its path.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,10 +35,16 @@ pub(crate) enum Interest {
     Likely,
 }
 
+/// Why a tar is opened.
+pub(crate) struct Purpose {
+    pub(crate) name: &'static str,
+    pub(crate) interest: fn(&Path) -> Interest,
+}
+
 pub(crate) struct Tar {
     place: Place,
     /// Sorted by path.
-    members: Vec<Member>,
+    members: Arc<[Member]>,
     /// `None` for a plain tar.
     unpacker: Option<Unpacker>,
 }
@@ -63,58 +74,34 @@ impl std::fmt::Debug for Tar {
 
 impl Tar {
     /// `None` if the file is not a tar.
-    pub(crate) fn open(
-        place: &Place,
-        interest: impl Fn(&Path) -> Interest,
-    ) -> Result<Option<Arc<Self>>, Error> {
+    pub(crate) fn open(place: &Place, purpose: &Purpose) -> Result<Option<Arc<Self>>, Error> {
         let unreadable = |cause| Error::File { file: place.location(), cause };
+        let version = format!("unpacked {}", place.version().map_err(unreadable)?);
+        let index_name = format!("{} in {version}", purpose.name);
+        let unpacker =
+            Unpacker { cache: Cache::shared(), version: version.into(), reader: Mutex::default() };
+        let tar =
+            |members, unpacker| Some(Arc::new(Self { place: place.clone(), members, unpacker }));
+        if let Some(members) = unpacker.cache.index(&index_name) {
+            return Ok(tar(members, Some(unpacker)));
+        }
+
         let mut contents = contents_of(place).map_err(unreadable)?;
         if !TarReader::recognises(&mut contents).map_err(unreadable)? {
             return Ok(None);
         }
-        let unpacker = match contents {
-            FileContents::Plain(_) => None,
-            FileContents::Stream(_) => Some(Unpacker {
-                cache: Cache::shared(),
-                version: format!("unpacked {}", place.version().map_err(unreadable)?).into(),
-                reader: Mutex::default(),
-            }),
+        let unpacker = matches!(contents, FileContents::Stream(_)).then_some(unpacker);
+        let members = match list(TarReader::new(contents), purpose, unpacker.as_ref()) {
+            Ok(members) => members,
+            Err(cause) if cause.is_damage() => {
+                return Err(Error::Tar { path: place.location(), cause });
+            }
+            Err(cause) => return Err(unreadable(cause)),
         };
-        let mut tar = Self { place: place.clone(), members: Vec::new(), unpacker };
-        match tar.list(TarReader::new(contents), interest) {
-            Ok(()) => Ok(Some(Arc::new(tar))),
-            Err(cause) if cause.is_damage() => Err(Error::Tar { path: place.location(), cause }),
-            Err(cause) => Err(unreadable(cause)),
+        if let Some(unpacker) = &unpacker {
+            unpacker.cache.keep_index(index_name, Arc::clone(&members));
         }
-    }
-
-    fn list(
-        &mut self,
-        mut reader: TarReader,
-        interest: impl Fn(&Path) -> Interest,
-    ) -> Result<(), ReadError> {
-        let mut kept = 0;
-        while let Some(member) = reader.next_member()? {
-            let sixteenths = match interest(&member.path) {
-                Interest::None => continue,
-                Interest::NameOnly => 0,
-                Interest::Possible => 12,
-                Interest::Likely => 15,
-            };
-            if let Some(unpacker) = &self.unpacker
-                && member.stored_len()
-                    <= (unpacker.cache.limit() / 16 * sixteenths).saturating_sub(kept)
-            {
-                unpacker.keep(&member, &mut reader)?;
-                kept += member.stored_len();
-            }
-            self.members.push(member);
-            if self.members.len() > MAX_MEMBERS {
-                return Err(ReadError::Tar("it holds more than a million files"));
-            }
-        }
-        self.members.sort_by(|left, right| left.path.cmp(&right.path));
-        Ok(())
+        Ok(tar(members, unpacker))
     }
 
     /// In order of their paths.
@@ -124,8 +111,10 @@ impl Tar {
 
     /// Whether reading its members in order takes many passes.
     pub(super) fn is_slow_to_read(&self) -> bool {
-        let len: u64 = self.members.iter().map(Member::stored_len).sum();
-        self.unpacker.as_ref().is_some_and(|unpacker| len > unpacker.cache.limit())
+        let len: u64 = self.members.iter().map(space_for).sum();
+        self.unpacker
+            .as_ref()
+            .is_some_and(|unpacker| len > unpacker.cache.limit() / 100 * POSSIBLE_SHARE)
             && !self.members.is_sorted_by_key(|member| member.stored.start)
     }
 
@@ -161,7 +150,7 @@ impl Tar {
         let fitting = |members: &mut dyn Iterator<Item = &Member>| {
             let mut total = 0;
             let fits = |member: &&Member| {
-                total += member.stored_len();
+                total = space_for(member).saturating_add(total);
                 total <= reach
             };
             members.take_while(fits).count()
@@ -171,10 +160,43 @@ impl Tar {
     }
 }
 
+/// The first pass, which fills part of the cache.
+fn list(
+    mut reader: TarReader,
+    purpose: &Purpose,
+    unpacker: Option<&Unpacker>,
+) -> Result<Arc<[Member]>, ReadError> {
+    let (mut members, mut kept) = (Vec::new(), 0);
+    while let Some(member) = reader.next_member()? {
+        let share = match (purpose.interest)(&member.path) {
+            Interest::None => continue,
+            Interest::NameOnly => 0,
+            Interest::Possible => POSSIBLE_SHARE,
+            Interest::Likely => LIKELY_SHARE,
+        };
+        let room =
+            |unpacker: &Unpacker| (unpacker.cache.limit() / 100 * share).saturating_sub(kept);
+        if let Some(unpacker) = unpacker.filter(|unpacker| space_for(&member) <= room(unpacker)) {
+            unpacker.keep(&member, &mut reader)?;
+            kept += space_for(&member);
+        }
+        members.push(member);
+        if members.len() > MAX_MEMBERS {
+            return Err(ReadError::Tar("it holds more than a million files"));
+        }
+    }
+    members.sort_by(|left, right| left.path.cmp(&right.path));
+    Ok(members.into())
+}
+
+fn space_for(member: &Member) -> u64 {
+    spool::space_for(member.stored_len())
+}
+
 fn contents_of(place: &Place) -> Result<FileContents, ReadError> {
     // A plain tar starts with a member's name, padded with zeros.
     let is_plain = |head: &[u8]| head.iter().all(|&byte| byte == 0 || byte.is_ascii_graphic());
-    FileContents::Plain(place.open()?).unpack(place.suffixes(), is_plain)
+    place.contents()?.unpack(place.suffixes(), is_plain)
 }
 
 #[derive(Clone, Debug)]
@@ -206,9 +228,14 @@ impl TarMember {
         self.member().stored.start
     }
 
-    /// Whether the tar is compressed as a whole.
-    pub(super) fn is_in_a_stream(&self) -> bool {
-        self.tar.unpacker.is_some()
+    /// Whether it is read in place from a file on disk.
+    pub(super) fn is_at_hand(&self) -> bool {
+        self.tar.unpacker.is_none() && matches!(self.tar.place, Place::Disk(_))
+    }
+
+    /// When the tar was written.
+    pub(super) fn modified(&self) -> Option<SystemTime> {
+        self.tar.place.modified()
     }
 
     pub(crate) fn open(&self) -> Result<FileExtent, ReadError> {

@@ -144,9 +144,12 @@ impl<'wal> Chain<'wal> {
 
     pub(super) fn end(&self) -> End {
         let is_blank = |fault: &Fault| {
-            use Cause::{MissingSegment, PartialEnds, StalePage, Zeros};
+            use Cause::{MissingSegment, NotRestored, PartialEnds, StalePage, Zeros};
             fault.lsn == fault.found_at
-                && matches!(fault.cause, MissingSegment | PartialEnds | StalePage { .. } | Zeros)
+                && matches!(
+                    fault.cause,
+                    MissingSegment | NotRestored(_) | PartialEnds | StalePage { .. } | Zeros
+                )
         };
         End {
             lsn: self.last.map_or(self.start, |last| last.end),

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use crate::pg::{Lsn, Malformed, SystemId, TimelineId};
-use crate::source::{ReadError, ReadErrorKind, Segment, Wal};
+use crate::source::{self, ReadError, ReadErrorKind, Segment, Wal};
 
 /// One failure to read a record.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -19,10 +19,14 @@ pub(crate) struct Fault {
 pub(crate) enum Cause {
     #[error("the segment is missing")]
     MissingSegment,
+    /// With how the restore command ended.
+    #[error("the segment is missing: {0}")]
+    NotRestored(String),
     #[error("the partial segment ends here")]
     PartialEnds,
     #[error("the segment was removed or recycled while it was being read")]
     Vanished,
+    /// With the remedy.
     #[error("{0}")]
     Unreadable(String),
     /// `offset` is where the file fails, which may be before the page that was wanted.
@@ -66,7 +70,8 @@ impl From<ReadError> for Cause {
     fn from(error: ReadError) -> Self {
         match error.kind() {
             ReadErrorKind::Vanished => Self::Vanished,
-            ReadErrorKind::Unreadable => Self::Unreadable(error.to_string()),
+            ReadErrorKind::Absent => Self::NotRestored(error.to_string()),
+            ReadErrorKind::Unreadable => Self::Unreadable(format!("{error}; {}", error.remedy())),
             ReadErrorKind::Damaged => {
                 Self::DamagedFile { cause: error.to_string(), offset: error.offset() }
             }
@@ -82,7 +87,10 @@ impl Fault {
     /// Whether the WAL here is absent, rather than wrong.
     pub(crate) fn is_gap(&self, wal: &Wal) -> bool {
         match self.cause {
-            Cause::MissingSegment | Cause::PartialEnds | Cause::Vanished => true,
+            Cause::MissingSegment
+            | Cause::NotRestored(_)
+            | Cause::PartialEnds
+            | Cause::Vanished => true,
             Cause::StalePage { .. } => self.found_at.0.is_multiple_of(wal.identity().segment_size),
             _ => false,
         }
@@ -91,7 +99,7 @@ impl Fault {
     /// Whether WAL that simply ends, or is cut short by a crash, can look like this.
     pub(super) fn may_be_the_end(&self, wal: &Wal) -> bool {
         match self.cause {
-            Cause::MissingSegment | Cause::PartialEnds => true,
+            Cause::MissingSegment | Cause::NotRestored(_) | Cause::PartialEnds => true,
             Cause::Zeros
             | Cause::StalePage { .. }
             | Cause::RecordLength(_)
@@ -186,9 +194,7 @@ impl fmt::Display for Break {
 /// The scan could not run. Gaps and damage are results, not errors.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
-    #[error(
-        "cannot read {file} at {lsn}: {cause}; run as a user who may read it, or use a readable copy"
-    )]
+    #[error("cannot read {file} at {lsn}: {cause}")]
     Unreadable { file: String, lsn: Lsn, cause: String },
     #[error(
         "{file} at {lsn} was written by cluster {found}, and other segments by {expected}; \
@@ -200,6 +206,8 @@ pub(crate) enum Error {
          raise the memory limit, or read a copy of the WAL on another machine"
     )]
     OutOfMemory { lsn: Lsn, len: u32 },
+    #[error(transparent)]
+    Source(Box<source::Error>),
     #[error("cannot start worker threads: {0}; try fewer jobs")]
     Threads(#[from] rayon::ThreadPoolBuildError),
 }

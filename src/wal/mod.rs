@@ -10,6 +10,7 @@ mod image;
 mod page_header;
 mod pages;
 mod pipeline;
+mod read_ahead;
 mod reader;
 mod record;
 mod scan;

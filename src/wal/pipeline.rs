@@ -8,6 +8,7 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use super::fault::{Cause, Error, Fault};
+use super::read_ahead::ReadAhead;
 use super::worker::{Reducer, WorkerOutput, reduce_range};
 use crate::pg::Lsn;
 use crate::source::Wal;
@@ -17,7 +18,7 @@ const BATCHES_AHEAD: usize = 6;
 const FIRST_TASK_LEN: u64 = 64 << 10;
 
 pub(super) struct WorkerPool<'wal> {
-    wal: &'wal Wal,
+    pub(super) wal: &'wal Wal,
     pool: ThreadPool,
     batch_len: u64,
 }
@@ -35,9 +36,7 @@ impl<'wal> WorkerPool<'wal> {
 
     /// Cuts `range` into tasks: a batch each, or a whole file where it can only be read in order.
     fn split(&self, range: Range<Lsn>) -> impl Iterator<Item = Range<Lsn>> {
-        let segments = self.wal.segments();
-        let first = segments.partition_point(|segment| segment.end() <= range.start);
-        let mut segments = segments[first..].iter().peekable();
+        let mut segments = self.wal.segments().within(range.clone()).peekable();
         let (mut start, batch_len) = (range.start, self.batch_len);
         std::iter::from_fn(move || {
             let segment = *segments.peek()?;
@@ -62,22 +61,38 @@ impl<'wal> WorkerPool<'wal> {
         &self,
         range: Range<Lsn>,
         reducer: &R,
+        take: impl FnMut(WorkerOutput<R::Batch>) -> ControlFlow<Stop>,
+    ) -> ControlFlow<Stop> {
+        std::thread::scope(|fetchers| {
+            let segments = self.wal.segments().within(range.clone());
+            let mut read_ahead = ReadAhead::new(fetchers, segments, self.wal.fetch_width());
+            self.run_behind(|position| read_ahead.advance(position), range, reducer, take)
+        })
+    }
+
+    /// `horizon` is told how far the pieces have been taken, and says how far tasks may be started.
+    fn run_behind<R: Reducer, Stop>(
+        &self,
+        mut horizon: impl FnMut(Lsn) -> Lsn,
+        range: Range<Lsn>,
+        reducer: &R,
         mut take: impl FnMut(WorkerOutput<R::Batch>) -> ControlFlow<Stop>,
     ) -> ControlFlow<Stop> {
         let (wal, batch_len) = (self.wal, self.batch_len);
         let jobs = self.pool.current_num_threads();
         let budget = (jobs * BATCHES_AHEAD) as u64 * batch_len;
         let is_cancelled = &AtomicBool::new(false);
-        let mut ranges = self.split(range.clone());
+        let mut ranges = self.split(range.clone()).peekable();
         // Tasks start in order, so the one being waited for is never stuck behind a blocked one.
         self.pool.in_place_scope_fifo(|scope| {
             let mut tasks = VecDeque::<Task<R::Batch>>::new();
             let mut read_to = range.start;
             let flow = (|| loop {
+                let horizon = horizon(read_to);
                 while tasks.len() <= jobs
                     || (tasks.len() < jobs * BATCHES_AHEAD && bytes_in(&tasks) < budget)
                 {
-                    let Some(range) = ranges.next() else { break };
+                    let Some(range) = ranges.next_if(|range| range.start < horizon) else { break };
                     let (sender, pieces) = sync_channel(BATCHES_AHEAD);
                     tasks.push_back(Task { range: range.clone(), pieces });
                     scope.spawn_fifo(move |_| {

@@ -257,6 +257,7 @@ impl<'wal, 'sink, S: RecordSink> RecordReader<'wal, 'sink, S> {
         let file_is_lost = matches!(
             cause,
             Cause::MissingSegment
+                | Cause::NotRestored(_)
                 | Cause::PartialEnds
                 | Cause::Vanished
                 | Cause::OutOfMemory(_)

@@ -6,7 +6,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::Arc;
 
 use super::chain::{Chain, End};
-use super::fault::{Break, Error};
+use super::fault::{Break, Cause, Error};
 use super::pipeline::WorkerPool;
 use super::record::Record;
 use super::worker::{Reducer, WorkerOutput};
@@ -149,7 +149,11 @@ impl Scan<'_> {
             }
         })?;
 
-        let resume = chain.has_faults().then(|| first_record(pipeline, beyond.clone())).flatten();
+        let resume = match chain.has_faults().then(|| first_record(pipeline, beyond.clone())) {
+            Some(Err(error)) => return ControlFlow::Break(Stop::Failed(error)),
+            Some(Ok(found)) => found,
+            None => None,
+        };
         if resume.is_some() || chain.ends_in_a_break() {
             confirm(chain, reread_from)?;
         }
@@ -161,12 +165,19 @@ impl Scan<'_> {
     }
 }
 
-fn first_record(pipeline: &WorkerPool<'_>, range: Range<Lsn>) -> Option<Lsn> {
+/// A file that cannot be read may have one, so it is an error here too.
+fn first_record(pipeline: &WorkerPool<'_>, range: Range<Lsn>) -> Result<Option<Lsn>, Error> {
     let found = pipeline.run(range, &CheckOnly, |piece| match piece {
-        WorkerOutput::Run(run, ()) => ControlFlow::Break(run.first),
+        WorkerOutput::Run(run, ()) => ControlFlow::Break(Ok(run.first)),
+        WorkerOutput::Fault(fault)
+            if matches!(fault.cause, Cause::Unreadable(_))
+                && let Err(error) = Error::check(pipeline.wal, &fault) =>
+        {
+            ControlFlow::Break(Err(error))
+        }
         WorkerOutput::Fault(_) | WorkerOutput::Overwrite(_) => ControlFlow::Continue(()),
     });
-    found.break_value()
+    found.break_value().transpose()
 }
 
 /// Wants nothing from the records but that they are checked.

@@ -24,8 +24,12 @@ pub(crate) fn seek(wal: &Wal, time: Timestamp, clock: Clock) -> Result<Lsn, Erro
     let Range { start, end } = extent(wal);
     let probe = ScanOptions { jobs: NonZeroUsize::MIN, batch_len: 16 * PAGE, progress: None };
     let (mut low, mut high) = (start, end);
+    // Each probe of a remote archive fetches a segment. The time is most often recent, so there they
+    // go back from the end in steps that double, over WAL that is likely to be read anyway.
+    let mut step = if wal.fetch_width() > 0 { wal.identity().segment_size } else { u64::MAX };
     while high.bytes_since(low) > RESOLUTION {
-        let middle = (low + high.bytes_since(low) / 2).round_down(PAGE);
+        let middle = Lsn(high.0 - step.min(high.bytes_since(low).div_ceil(2))).round_down(PAGE);
+        step = step.saturating_mul(2);
         match find(wal, middle..high, &probe, |record| Some(record.lsn()).zip(clock(record)))? {
             Some((lsn, found)) if found < time => low = lsn,
             _ => high = middle,

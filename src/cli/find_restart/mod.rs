@@ -134,7 +134,8 @@ impl FindRestart {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         let output = self.output.open(console)?;
         let choice = self.tables.choice()?;
-        let (archive, wal) = self.source.open(console)?;
+        let (archive, wal) =
+            self.source.open_near(self.target.lsn, Some(&self.catalog), console)?;
         let catalogs = self.catalog.open(&archive, console)?;
         let TargetArgs { lsn, time, xid } = &self.target;
         let by_time = time.as_ref().map(|time| Target::Time(time.resolve(console)));
@@ -154,6 +155,7 @@ impl FindRestart {
             route: self.route.into(),
             inputs: GivenInputs {
                 paths: &self.source.paths,
+                restore: archive.restore(),
                 catalog: self.catalog.as_option(),
                 timeline: self.source.timeline,
             },

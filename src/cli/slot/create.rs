@@ -1,6 +1,6 @@
 //! `walscan slot create`: judge a rewind again, and write the slot into the stopped server.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
@@ -17,7 +17,7 @@ use crate::rewind::restore::Restoration;
 use crate::rewind::{
     self, GivenInputs, Report, Request, Route, RouteChoice, Rules, Target, Verdict,
 };
-use crate::source::Wal;
+use crate::source::{Clues, Wal, is_url};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -67,6 +67,8 @@ pub(super) struct Create {
     lsn: Lsn,
 
     /// Copy the segments that pg_wal lacks from this archive, unpacked and verified. Repeatable
+    ///
+    /// It is a folder, a tar file, a URL, or a restore command with %f and %p.
     #[arg(long, value_name = "ARCHIVE")]
     restore_from: Vec<PathBuf>,
 
@@ -152,8 +154,13 @@ impl Create {
     /// Judges `pg_wal` and the archives together, along the server's own timeline.
     fn judge(&self, directory: &DataDirectory, console: &Console) -> Result<(Wal, Report), Error> {
         let choice = self.tables.choice()?;
-        let paths = [&[directory.wal_path()], &*self.restore_from].concat();
-        let archive = self.reading.archive(&paths, console)?;
+        let (commands, archives): (Vec<_>, Vec<_>) =
+            self.restore_from.iter().cloned().partition(|archive| is_a_command(archive));
+        let paths = [vec![directory.wal_path()], archives].concat();
+        let commands = commands.iter().filter_map(|command| command.to_str());
+        let clues = Clues { lsns: vec![self.lsn], ..Clues::default() };
+        let restore = self.reading.restore(commands, || clues)?;
+        let archive = self.reading.archive_with(&paths, restore.as_ref(), console)?;
         let wal = archive.follow(Some(directory.control().timeline))?;
         wal.notes().iter().for_each(|note| console.note(note));
         let report = rewind::judge(&Request {
@@ -166,7 +173,11 @@ impl Create {
             max_segments: None,
             options: &self.reading.scan_options(console),
             route: RouteChoice::Only(Route::WriteSlot),
-            inputs: GivenInputs { paths: &paths, ..GivenInputs::default() },
+            inputs: GivenInputs {
+                paths: &paths,
+                restore: archive.restore(),
+                ..GivenInputs::default()
+            },
             slot: Some(&self.name),
             plugin: Some(self.plugin.as_str()),
         })?;
@@ -190,6 +201,11 @@ impl Create {
         }
         Ok(written?)
     }
+}
+
+fn is_a_command(archive: &Path) -> bool {
+    let has_placeholders = |text: &str| text.contains("%f") && text.contains("%p");
+    archive.to_str().is_some_and(has_placeholders) && !archive.exists() && !is_url(archive)
 }
 
 fn refusal(report: &Report) -> &'static str {

@@ -58,8 +58,12 @@ fn first_record_in(
     options: &ScanOptions,
 ) -> Result<Option<Lsn>, wal::Error> {
     let archive = Archive::open(&[directory.wal_path()], &SourceOptions { mmap: false });
-    // A base backup, or a copy of just the catalogs, has no WAL.
-    let Ok(own) = archive.and_then(|archive| archive.follow(None)) else { return Ok(None) };
+    let own = match archive.and_then(|archive| archive.follow(None)) {
+        Ok(own) => own,
+        Err(error) if error.is_of_the_source() => return Err(wal::Error::Source(error.into())),
+        // A base backup, or a copy of just the catalogs, has no WAL.
+        Err(_) => return Ok(None),
+    };
     let end = wal::scan(&own, from..Lsn::MAX, options, &CheckOnly, |step| match step {
         wal::Step::Batch(()) => ControlFlow::Break(()),
         wal::Step::Break(_) => ControlFlow::Continue(()),

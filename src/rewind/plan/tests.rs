@@ -22,7 +22,7 @@ const FACTS: Facts<'static> = Facts {
     tables: &[],
     publications: &[],
     required_segments: &[],
-    inputs: GivenInputs { paths: &[], catalog: None, timeline: None },
+    inputs: GivenInputs { paths: &[], restore: None, catalog: None, timeline: None },
     source_slot: None,
     is_write_safe: true,
     can_stopping_settle_it: true,

@@ -46,7 +46,10 @@ pub(super) fn plan(planner: &Planner<'_>, restart: Lsn) -> Plan {
     plan.warnings
         .extend(planner.new_slot_warnings(&remaining_slots(planner, early_guard), restart));
     plan.warnings.extend(planner.unkeepable_wal().filter(|_| is_running));
-    if !missing.is_empty() && archives(planner).next().is_none() {
+    if !missing.is_empty()
+        && archives(planner).next().is_none()
+        && planner.facts.inputs.restore.is_none()
+    {
         plan.warnings.push("no archive was given; add --restore-from with one".to_owned());
     }
     Plan { segments_to_restore: missing, ..plan }
@@ -62,7 +65,8 @@ fn slot_create(planner: &Planner<'_>) -> ShellCommand {
     };
     let command = (command.option("--lsn", facts.target))
         .options("--table", facts.tables)
-        .options("--publication", facts.publications);
+        .options("--publication", facts.publications)
+        .restoring(facts.inputs.restore);
     archives(planner)
         .fold(command, |command, path| command.word("--restore-from").word(absolute_path(path)))
         .word(planner.pgdata(absolute_path))

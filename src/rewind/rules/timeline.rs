@@ -124,8 +124,11 @@ mod tests {
 
     #[test]
     fn the_command_for_lost_commits_reads_the_old_timeline() {
-        let inputs =
-            GivenInputs { paths: &["wal".into()], catalog: None, timeline: Some(TimelineId(3)) };
+        let inputs = GivenInputs {
+            paths: &["wal".into()],
+            timeline: Some(TimelineId(3)),
+            ..GivenInputs::default()
+        };
         let hint = diverged(&on_the_first_timeline(), inputs).unwrap().hint.unwrap();
         assert!(hint.ends_with("--start 0/100 --timeline 1 wal"), "{hint}");
     }

@@ -7,6 +7,7 @@ mod copies;
 mod layouts;
 mod mangled;
 mod refusals;
+mod restore_command;
 mod tars;
 mod timelines;
 mod verify;

@@ -30,6 +30,25 @@ fn members_may_be_in_any_order_and_the_tar_compressed() {
 }
 
 #[test]
+fn a_compressed_tar_may_be_larger_than_the_cache_and_leaves_nothing_behind() {
+    let sample = Sample::of("boundaries");
+    let expected = verify(&[&sample.store("wal")]).exits(0).json();
+    let shuffled = tar_of("wal", [4, 0, 6, 2, 1, 5, 3].map(|at| &sample.files[at]));
+    let (path, temporary) = (sample.write("wal.tgz", &pack("gz", &shuffled)), scratch_dir());
+    let run = |size: &str, folder: &Path| {
+        let command = walscan("verify --format json --cache-size").arg(size).arg(&path);
+        command.env("TMPDIR", folder.to_str().unwrap()).run()
+    };
+    for (size, is_slow) in [("64kB", true), ("4MB", true), ("16MB", false)] {
+        let outcome = run(size, temporary.path()).exits(0);
+        assert_eq!(outcome.json(), expected, "{size}");
+        assert_eq!(outcome.stderr.contains("raise --cache-size"), is_slow, "{outcome}");
+    }
+    assert_eq!(fs::read_dir(&temporary).unwrap().count(), 0);
+    run("16MB", &sample.path("nowhere")).refuses(&["wal.tgz", "nowhere", "set TMPDIR"]);
+}
+
+#[test]
 fn members_may_be_compressed_too() {
     let sample = Sample::of("timelines");
     let expected = verify(&[&sample.store("wal")]).exits(0).json();

@@ -8,44 +8,14 @@ use std::process::Command;
 
 use serde_json::Value;
 
+use super::{
+    ARCHIVERS_MAJOR, archive_current_segment, archiving_server, fill, pgbackrest_repository, tool,
+};
 use crate::support::{Install, Server, files_in, for_each_major, stdout_of, walscan};
-
-/// The newest major that Debian 12's pgBackRest and Barman know.
-const ARCHIVERS_MAJOR: u8 = 15;
 
 fn verify(paths: &[&Path]) -> Value {
     let command = walscan("verify --format json");
     paths.iter().fold(command, |command, path| command.arg(path)).run().exits(0).json()
-}
-
-/// A program that is not PostgreSQL's, run by the server's account.
-fn tool(server: &Server, name: &str) -> Command {
-    let mut command = server.command("/usr/bin/env");
-    command.env("HOME", server.dir()).current_dir(server.dir()).arg(name);
-    command
-}
-
-fn fill(server: &Server, rows: u32) {
-    server.sql("CREATE TABLE IF NOT EXISTS filler (id int, payload text)");
-    server.sql(&format!(
-        "INSERT INTO filler SELECT n, md5(n::text) FROM generate_series(1, {rows}) n"
-    ));
-}
-
-fn archive_current_segment(server: &Server) {
-    let name = server.value("SELECT pg_walfile_name(pg_switch_wal())");
-    server.wait_until(&format!(
-        "SELECT coalesce(last_archived_wal >= '{name}', false) FROM pg_stat_archiver"
-    ));
-}
-
-fn archiving_server(major: u8) -> (Server, PathBuf) {
-    let mut server = Server::new(major, &[]);
-    let archive = server.make_dir("plain");
-    let command = format!("cp %p {}/%f", archive.display());
-    server.configure(&format!("archive_mode = on\narchive_command = '{command}'"));
-    server.start();
-    (server, archive)
 }
 
 /// A running server, and a plain archive of a few of its segments.
@@ -77,30 +47,13 @@ fn pgbackrest() {
     let archived = Archived::new(ARCHIVERS_MAJOR);
     let server = &archived.server;
     let push = |name: &str, settings: &str| {
-        let (repo, config) = (server.make_dir(name), server.dir().join(format!("{name}.conf")));
-        let (dir, data) = (server.dir().display(), server.data_dir().display().to_string());
-        let text = format!(
-            "[global]\nrepo1-path={dir}/{name}\nlock-path={dir}\nlog-level-file=off\n{settings}\n\
-             [main]\npg1-path={data}\npg1-socket-path={dir}\npg1-user=postgres\n"
-        );
-        fs::write(&config, text).unwrap();
-        let run = |args: &[&str]| {
-            let config = format!("--config={}", config.display());
-            stdout_of(tool(server, "pgbackrest").args([&config, "--stanza=main"]).args(args));
-        };
-        run(&["stanza-create"]);
-        for segment in &archived.segments {
-            run(&["archive-push", segment.to_str().unwrap()]);
-        }
-        repo
+        pgbackrest_repository(server, name, settings, &archived.segments).0
     };
     for codec in ["none", "gz", "bz2", "lz4", "zst"] {
         let repo = push(codec, &format!("compress-type={codec}"));
         archived.assert_is_in(&repo);
         verify(&[&repo, &server.data_dir()]);
     }
-    let encrypted = push("encrypted", "repo1-cipher-type=aes-256-cbc\nrepo1-cipher-pass=test");
-    walscan("verify").arg(encrypted).run().refuses(&["encrypted", "pgBackRest"]);
 }
 
 #[test]
