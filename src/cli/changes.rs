@@ -106,7 +106,7 @@ impl ChangesCommand {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         let choice = self.tables.choice()?;
         let mut out = self.destination.open(console, OutputKind::RowData)?;
-        let survey = Survey::open(&self.source, &self.range, console)?;
+        let survey = Survey::open(&self.source, &self.range, &self.catalog, console)?;
         let options = self.options(&survey, choice.has_all_tables(), out.is_terminal())?;
         let catalogs = self.catalog.open(&survey.archive, console)?;
         let session =

@@ -51,7 +51,7 @@ impl Ddl {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         let out = self.output.open(console)?;
         let choice = self.tables.choice()?;
-        let survey = Survey::open(&self.source, &self.range, console)?;
+        let survey = Survey::open(&self.source, &self.range, &self.catalog, console)?;
         survey.check_reaches(survey.range.start)?;
         let catalogs = self.catalog.open(&survey.archive, console)?;
         let range = survey.range.clone();

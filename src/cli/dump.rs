@@ -67,7 +67,7 @@ impl Dump {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         let mut out = self.output.open(console)?;
         let choice = self.naming.tables.choice()?;
-        let mut survey = Survey::open(&self.source, &self.range, console)?;
+        let mut survey = Survey::open(&self.source, &self.range, &self.naming.catalog, console)?;
         survey.options.progress.take_if(|_| self.follow);
         let (wal, mut range) = (&survey.wal, survey.range.clone());
         let style = match self.output.format {

@@ -103,7 +103,7 @@ impl Stats {
         }
         let out = self.output.open(console)?;
         let choice = self.naming.tables.choice()?;
-        let survey = Survey::open(&self.source, &self.range, console)?;
+        let survey = Survey::open(&self.source, &self.range, &self.naming.catalog, console)?;
         let (layout, range) = (survey.wal.identity().layout, survey.range.clone());
         let filter = &self.filter.filter(layout)?;
         survey.check_reaches(range.start)?;

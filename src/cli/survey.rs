@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::fmt::Display;
 use std::ops::Range;
 
-use super::args::{Catalogs, NamingArgs, RangeArgs, SourceArgs};
+use super::args::{CatalogArgs, Catalogs, NamingArgs, RangeArgs, SourceArgs};
 use super::console::Console;
 use super::status::{Error, Status};
 use crate::catalog::{Choice, Reach};
@@ -34,9 +34,10 @@ impl<'a> Survey<'a> {
     pub(super) fn open(
         source: &SourceArgs,
         range_args: &RangeArgs,
+        catalog: &CatalogArgs,
         console: &'a Console,
     ) -> Result<Self, Error> {
-        let (archive, wal) = source.open_near(range_args.start, None, console)?;
+        let (archive, wal) = source.open_near(range_args.start, Some(catalog), console)?;
         let options = source.scan_options(console);
         let range = range_args.resolve(&wal, &options, console)?;
         let first = wal::extent(&wal).start;

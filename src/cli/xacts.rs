@@ -80,7 +80,7 @@ impl Xacts {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         let mut out = self.output.open(console)?;
         let choice = self.naming.tables.choice()?;
-        let survey = Survey::open(&self.source, &self.range, console)?;
+        let survey = Survey::open(&self.source, &self.range, &self.naming.catalog, console)?;
         let (wal, from) = (&survey.wal, self.lsn.unwrap_or(survey.range.start));
         survey.check_reaches(from)?;
         let read = xact::lookback(wal, from, &survey.options)?.start..survey.range.end;
