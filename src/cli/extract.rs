@@ -94,7 +94,7 @@ impl ExtractCommand {
             return Err("extract writes one table; name it with --table".into());
         };
         let mut out = self.destination.open(console, OutputKind::RowData)?;
-        let (archive, wal) = self.source.open(console)?;
+        let (archive, wal) = self.source.open_near(self.lsn, Some(&self.catalog), console)?;
         let catalogs = self.catalog.open(&archive, console)?;
         let directory = catalogs.directory.as_ref();
         let place = |path: &std::path::Path| path.canonicalize().ok();
