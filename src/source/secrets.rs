@@ -31,6 +31,11 @@ fn in_url(word: &str) -> impl Iterator<Item = &str> {
     login.into_iter().chain(rest.split_once('?').map(|(_, query)| query))
 }
 
+/// Whether it only says where a value is.
+fn is_reference(word: &str) -> bool {
+    ["$", "env:", "file:"].iter().any(|to| word.starts_with(to))
+}
+
 fn ends_a_word(character: char) -> bool {
     character.is_whitespace() || ";&|()<>'\"".contains(character)
 }
@@ -54,13 +59,12 @@ pub(super) fn in_command(command: &str) -> Vec<&str> {
             found.push(value(&rest[name.len() + 1..]));
         } else if let Some((_, option)) = SECRET_OPTIONS.iter().find(|option| is_option(option)) {
             found.extend(rest.split_once(option).map(|(_, after)| value(after)));
-        } else if !word.contains('=') && names_a_secret(bare) {
+        } else if !word.contains('=') && names_a_secret(bare) && !is_reference(bare) {
             found.push(value(&rest[word.len()..]));
         }
         found.extend(in_url(bare));
         rest = rest[word.len()..].trim_start();
     }
-    let is_reference = |value: &str| ["$", "env:", "file:"].iter().any(|to| value.starts_with(to));
     found.retain(|value| !is_reference(value));
     found.iter().map(|value| value.strip_prefix("pass:").unwrap_or(value)).collect()
 }

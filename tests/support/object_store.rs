@@ -66,7 +66,8 @@ impl ObjectStore {
         fs::write(self.path(key), contents).unwrap();
     }
 
-    pub(super) fn port(&self) -> u16 {
+    /// Its port on 127.0.0.1.
+    pub fn port(&self) -> u16 {
         self.port
     }
 }

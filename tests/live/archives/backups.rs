@@ -30,6 +30,7 @@ impl Backup {
         server.use_database("shop");
         server
             .each(&["CREATE TABLE t (id int PRIMARY KEY, note text)", "VACUUM FULL pg_attribute"]);
+        server.sql("CREATE TABLE old AS SELECT n, md5(n::text) FROM generate_series(1, 5000) n");
         let tars = server.base_backup(&["--format=tar", &format!("--compress={compression}")]);
         let start = server.lsn().to_string();
         server.each(&["INSERT INTO t VALUES (1, 'after the backup')", "TRUNCATE t"]);
@@ -50,13 +51,14 @@ impl Backup {
         Self { _server: server, archive, tars, unpacked: unpacked.join("base"), start }
     }
 
-    fn answers(&self, pgdata: &Path, prepare: impl Fn(Walscan) -> Walscan) -> [Outcome; 5] {
+    fn answers(&self, pgdata: &Path, prepare: impl Fn(Walscan) -> Walscan) -> [Outcome; 6] {
         let start = &self.start;
         let named = |words: &str| walscan(words).arg(&self.archive).arg("--pgdata");
         let commands = [
             named(&format!("changes --table t --format test-decoding --start {start}")),
             named(&format!("ddl --format json --start {start}")),
             named(&format!("find-restart --format json --route any --table t --lsn {start}")),
+            named(&format!("extract --table old --lsn {start}")),
             walscan("catalog export").arg(&self.archive),
             walscan("slot list"),
         ];
@@ -66,6 +68,7 @@ impl Backup {
     pub(super) fn assert_is_at(&self, pgdata: &Path, prepare: impl Fn(Walscan) -> Walscan) {
         let expected = self.answers(&self.unpacked, |command| command);
         assert!(expected[0].stdout.contains("'after the backup'"), "{}", expected[0]);
+        assert_eq!(expected[3].stdout.matches('\t').count(), 5000, "{}", expected[3]);
         for (outcome, expected) in self.answers(pgdata, prepare).into_iter().zip(expected) {
             assert!(expected.status != 2, "{expected}");
             let outcome = outcome.exits(expected.status);

@@ -18,6 +18,8 @@ pub(super) struct History {
     pub(super) start: Lsn,
     /// After that, and before the promotion.
     pub(super) target: Lsn,
+    /// After the last change to the table `t`.
+    end: Lsn,
     time: String,
 }
 
@@ -38,6 +40,7 @@ impl History {
         server.start();
         server.promote();
         server.each(&["INSERT INTO t VALUES (2)", "CHECKPOINT"]);
+        let end = server.lsn();
         fill(&server, 15_000);
         archive_current_segment(&server);
         // A server never asks for these, and nor does walscan through a restore command.
@@ -46,14 +49,14 @@ impl History {
             .iter()
             .filter(|file| partial(file))
             .for_each(|it| fs::remove_file(it).unwrap());
-        Self { server, archive, backup, start, target, time }
+        Self { server, archive, backup, start, target, end, time }
     }
 
     /// Asserts that `with_wal`, which adds another source to a command, changes no command's answer.
     pub(super) fn assert_same_from(&self, with_wal: impl Fn(Walscan) -> Walscan) {
-        let Self { start, time, .. } = self;
+        let Self { start, end, time, .. } = self;
         let named = |words: &str| walscan(words).arg("--pgdata").arg(self.backup.data_dir());
-        let commands: [&dyn Fn() -> Walscan; 9] = [
+        let commands: [&dyn Fn() -> Walscan; 10] = [
             &|| walscan("verify --format json"),
             &|| walscan("stats"),
             &|| named("ddl --format json"),
@@ -62,6 +65,7 @@ impl History {
             &|| named(&format!("changes --format test-decoding --start {start}")),
             &|| named(&format!("find-restart --format json --lsn {start}")),
             &|| named("find-restart --format json --route any --table t").arg("--time").arg(time),
+            &|| named(&format!("extract --table t --lsn {end}")),
             &|| walscan("catalog export").arg(self.backup.data_dir()),
         ];
         for command in commands {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
+use std::process::Command;
 
 use sha1::{Digest, Sha1};
 
@@ -11,7 +12,7 @@ use super::fill;
 use super::history::{History, answer};
 use crate::support::{
     Fault, Fixture, ObjectStore, Outcome, Proxy, Request, Server, Walscan, copy_tree, files_in,
-    pasted, walscan,
+    pasted, scratch_dir, stdout_of, walscan,
 };
 
 fn name_of(file: &Path) -> &str {
@@ -270,6 +271,28 @@ fn wrong_keys_and_wrong_urls_are_refused_without_repeating_a_secret() {
             assert!(!outcome.refuses(&["URL"]).stderr.contains("sesame"));
         }
     }
+}
+
+#[test]
+fn an_endpoint_with_tls_must_have_a_trusted_certificate() {
+    let dir = scratch_dir();
+    let [key, certificate] =
+        ["key", "certificate"].map(|name| dir.path().join(name).display().to_string());
+    let options = "req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -subj /CN=store \
+                   -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=critical,CA:FALSE";
+    stdout_of(Command::new("openssl").args(options.split(' ')).args([
+        "-keyout",
+        &key,
+        "-out",
+        &certificate,
+    ]));
+    let (store, expected, _) = sample(ObjectStore::with(&["--key", &key, "--cert", &certificate]));
+    let (proxy, endpoint) =
+        (Proxy::faithful(&store), format!("https://127.0.0.1:{}", store.port()));
+    let direct =
+        || proxy.lead(walscan("verify s3://bucket/wal")).env("AWS_ENDPOINT_URL_S3", &endpoint);
+    assert_eq!(direct().env("SSL_CERT_FILE", &certificate).run().exits(0).stdout, expected);
+    direct().run().refuses(&["cannot connect", "certificate"]);
 }
 
 /// Google's XML API lists and reads as S3 does. Azure's does not, so only its refusal is seen.
