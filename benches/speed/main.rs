@@ -6,6 +6,7 @@
 mod corpus;
 mod measure;
 mod recovery;
+mod remote;
 mod replay;
 #[path = "../../tests/support/mod.rs"]
 pub mod support;
@@ -16,7 +17,7 @@ use corpus::{Corpus, EXTREMES, MAJOR, PAGE_IMAGES, SMALL_RECORDS, TEN_GIB};
 use measure::{Comparison, Run, compare, evict, median};
 use support::{Install, scratch_dir};
 
-const SECTIONS: [(&str, fn()); 10] = [
+const SECTIONS: [(&str, fn()); 11] = [
     ("corpora", corpora),
     ("peers", peers),
     ("replay", replay::replay),
@@ -27,6 +28,7 @@ const SECTIONS: [(&str, fn()); 10] = [
     ("cold", cold),
     ("scale", scale),
     ("archive", archive),
+    ("remote", remote::remote),
 ];
 
 fn main() {
