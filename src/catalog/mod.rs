@@ -45,12 +45,12 @@ pub(crate) use build::fuzz;
 pub(crate) use build::{Base, Builder, CoReducer, Reach, Sources};
 pub(crate) use error::Error;
 pub(crate) use history::{
-    CATALOG_SCHEMA, History, IndexEntries, Moment, Operation, OperationKind, PUBLIC_SCHEMA,
-    Reachable, View, ViewKey,
+    CATALOG_SCHEMA, History, IndexEntries, Moment, ObjectChange, Operation, OperationKind,
+    PUBLIC_SCHEMA, Reachable, View, ViewKey,
 };
 pub(crate) use mvcc::{Commit, CommitPoint, Outcome, Stamp, TemporaryRows, Version};
 pub(crate) use rows::Catalog;
 pub(crate) use select::{
-    Choice, ChosenTable, Coverage, DatabaseName, MAX_PARTITION_DEPTH, Selection,
+    Choice, ChosenTable, Coverage, DatabaseName, MAX_PARTITION_DEPTH, Selection, TablePattern,
 };
 pub(crate) use snapshot::{Snapshot, file};

@@ -3,7 +3,7 @@
 use clap::{Args, ValueEnum};
 
 use super::args::{
-    CatalogArgs, Destination, RangeArgs, SourceArgs, SpillArgs, TableArgs, parse_xid,
+    CatalogArgs, Destination, RangeArgs, ReadTableArgs, SourceArgs, SpillArgs, parse_xid,
 };
 use super::atomic_file::OutputKind;
 use super::console::Console;
@@ -84,7 +84,7 @@ pub(super) struct ChangesCommand {
     origin: OriginArg,
 
     #[command(flatten)]
-    tables: TableArgs,
+    tables: ReadTableArgs,
 
     #[command(flatten)]
     catalog: CatalogArgs,

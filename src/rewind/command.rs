@@ -15,15 +15,15 @@ pub(crate) struct GivenInputs<'a> {
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct ShellCommand(String);
+pub(crate) struct ShellCommand(String);
 
 impl ShellCommand {
     /// `words` need no quoting.
-    pub(super) fn walscan(words: impl Display) -> Self {
+    pub(crate) fn walscan(words: impl Display) -> Self {
         Self(format!("walscan {words}"))
     }
 
-    pub(super) fn option(self, flag: &str, value: impl Display) -> Self {
+    pub(crate) fn option(self, flag: &str, value: impl Display) -> Self {
         let value = value.to_string();
         let separator = if value.starts_with('-') { '=' } else { ' ' };
         self.word(format_args!("{flag}{separator}{}", quote::shell(&value)))
@@ -35,7 +35,7 @@ impl ShellCommand {
     }
 
     /// A name that needs quoting gives way to the OID, which cannot be misread.
-    pub(super) fn database(self, oid: Oid, name: Option<&str>) -> Self {
+    pub(crate) fn database(self, oid: Oid, name: Option<&str>) -> Self {
         match name.filter(|&name| quote::identifier(name) == name) {
             Some(name) => self.option("--database", name),
             None => self.option("--database", oid),
@@ -43,7 +43,7 @@ impl ShellCommand {
     }
 
     /// Ends the line with the user's own inputs.
-    pub(super) fn reading(self, inputs: GivenInputs<'_>) -> Self {
+    pub(crate) fn reading(self, inputs: GivenInputs<'_>) -> Self {
         let mut command = self.options("--timeline", inputs.timeline);
         if let Some((flag, path)) = inputs.catalog {
             command = command.word(flag).word(quote::shell_path(path));
@@ -52,7 +52,7 @@ impl ShellCommand {
     }
 
     /// Adds text that is already fit for a shell.
-    pub(super) fn word(mut self, word: impl Display) -> Self {
+    pub(crate) fn word(mut self, word: impl Display) -> Self {
         let _ = write!(self.0, " {word}");
         self
     }

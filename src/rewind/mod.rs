@@ -32,6 +32,7 @@ mod evidence;
 mod finding;
 mod judge;
 pub(crate) mod new_slot;
+pub(crate) mod objections;
 pub(crate) mod plan;
 mod report;
 mod request;
@@ -42,7 +43,8 @@ mod rules;
 mod snapshot_builder;
 mod tables;
 
-pub(crate) use command::GivenInputs;
+pub(crate) use command::{GivenInputs, ShellCommand};
+pub(crate) use error::Error;
 pub use finding::{Finding, Severity, Verdict};
 pub(crate) use judge::judge;
 pub use report::Report;

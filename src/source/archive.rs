@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::backup_label::BackupLabel;
 use super::bad_copies::BadCopies;
 use super::error::Error;
 use super::file::{SegmentFile, StoredFile};
@@ -48,6 +49,7 @@ pub(crate) struct Archive {
     files: Vec<Arc<SegmentFile>>,
     histories: BTreeMap<TimelineId, Vec<Branch>>,
     timelines: Vec<Timeline>,
+    backup_labels: Vec<BackupLabel>,
     notes: Vec<String>,
     bad_copies: BadCopies,
 }
@@ -80,6 +82,7 @@ impl Archive {
             files,
             histories: BTreeMap::new(),
             timelines: Vec::new(),
+            backup_labels: BackupLabel::list(listing.backup_labels, segment_size),
             notes: listing.notes,
             bad_copies: BadCopies::default(),
         };
@@ -100,6 +103,11 @@ impl Archive {
     /// Set when a path was a data directory, or its pg_wal.
     pub(crate) fn data_directory(&self) -> Option<&Path> {
         self.data_directory.as_deref()
+    }
+
+    /// In order of their starts.
+    pub(crate) fn backup_labels(&self) -> &[BackupLabel] {
+        &self.backup_labels
     }
 
     /// What the user should know about the files found.

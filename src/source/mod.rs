@@ -5,6 +5,7 @@
 //! [`Segment`]s any thread can open. Nothing here looks at records.
 
 mod archive;
+mod backup_label;
 mod bad_copies;
 mod codec;
 mod contents;

@@ -3,6 +3,7 @@
 //! ```text
 //! TTTTTTTTHHHHHHHHLLLLLLLL [.partial] [-SHA1] [.CODEC] [.partial] [.CIPHER]     a segment
 //! TTTTTTTT.history [.CODEC] [.CIPHER]                                           a timeline's history
+//! TTTTTTTTHHHHHHHHLLLLLLLL.OOOOOOOO.backup [.CODEC] [.CIPHER]                   a backup's label
 //! ```
 
 use std::fmt;
@@ -94,6 +95,8 @@ impl Suffixes {
 pub(super) enum FileName {
     Segment(SegmentName, Suffixes),
     History(TimelineId, Suffixes),
+    /// With the offset in that segment at which the backup starts.
+    BackupLabel(SegmentName, u32),
 }
 
 impl FileName {
@@ -112,12 +115,20 @@ impl FileName {
         if rest.first().is_some_and(u8::is_ascii_alphanumeric) {
             return None;
         }
-        Some(Self::Segment(SegmentName { timeline, high, low }, Suffixes::parse(rest)?))
+        let segment = SegmentName { timeline, high, low };
+        if let Some((offset, rest)) = rest.strip_prefix(b".").and_then(hex_word)
+            && rest.strip_prefix(b".backup").and_then(Suffixes::parse).is_some()
+        {
+            return Some(Self::BackupLabel(segment, offset));
+        }
+        Some(Self::Segment(segment, Suffixes::parse(rest)?))
     }
 
     pub(super) fn suffixes(self) -> Suffixes {
-        let (Self::Segment(_, suffixes) | Self::History(_, suffixes)) = self;
-        suffixes
+        match self {
+            Self::Segment(_, suffixes) | Self::History(_, suffixes) => suffixes,
+            Self::BackupLabel(..) => Suffixes::default(),
+        }
     }
 }
 
@@ -189,7 +200,7 @@ mod tests {
 
     #[test]
     fn sidecars_are_not_segments() {
-        for text in [".00000028.backup.gz", ".ready", ".gz.part", "_delta.lz4", ".tmp", "00"] {
+        for text in [".00000028.backup.done", ".ready", ".gz.part", "_delta.lz4", ".tmp", "00"] {
             assert_eq!(suffixes(text), None, "{text}");
         }
         assert_eq!(FileName::parse(b"00000002.history.done"), None);

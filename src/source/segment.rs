@@ -183,6 +183,11 @@ impl Segment {
         self.files[0].is_archived()
     }
 
+    /// Whether it has a finished copy outside any pg_wal.
+    pub(crate) fn has_stored_copy(&self) -> bool {
+        self.files.iter().any(|file| !file.is_live())
+    }
+
     /// Whether a server has yet to archive it, so that the archive's copy may be unfinished.
     pub(crate) fn awaits_archiving(&self) -> bool {
         self.files.iter().any(|file| file.awaits_archiving())

@@ -52,7 +52,7 @@ impl TarIndex {
     pub(super) fn is_slow_to_read(&self) -> bool {
         let segments = self.entries.iter().filter_map(|entry| match entry.name {
             FileName::Segment(name, _) => Some(name),
-            FileName::History(..) => None,
+            FileName::History(..) | FileName::BackupLabel(..) => None,
         });
         self.stream_len.is_some_and(|len| len >= SLOW_TAR_LEN) && !segments.is_sorted()
     }
@@ -256,7 +256,7 @@ impl Walker {
                 FileName::History(..) if head.len() as u64 == len => {
                     member.whole = Some(head.into())
                 }
-                FileName::History(..) => {}
+                FileName::History(..) | FileName::BackupLabel(..) => {}
                 FileName::Segment(_, suffixes) => {
                     let head = member.fill_holes(Box::new(std::io::Cursor::new(head)));
                     let contents = FileContents::Stream(head).unpack(suffixes, is_plain_segment);

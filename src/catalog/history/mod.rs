@@ -11,5 +11,5 @@ pub(crate) use index::History;
 pub(crate) use index_entries::{IndexEntries, Reachable};
 pub(crate) use labels::{CATALOG_SCHEMA, PUBLIC_SCHEMA};
 pub(super) use lookup::Lookup;
-pub(crate) use operation::{Operation, OperationKind};
+pub(crate) use operation::{ObjectChange, Operation, OperationKind};
 pub(crate) use view::{Moment, View, ViewKey};

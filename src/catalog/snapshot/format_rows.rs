@@ -88,7 +88,7 @@ stored_rows! {
         align: Char, not_null: bool, identity: Char, generated: Char, is_dropped: bool,
         #[serde(default)] has_custom_collation: bool,
         missing: Option<Box<Missing>>,
-    } without settings;
+    } without settings, privileges;
     Type {
         oid: Oid, name: Text, namespace: Oid, len: i16, align: Char, kind: Char, delimiter: Char,
         relation: Oid, element: Oid, base: Oid, output: Oid, send: Oid,

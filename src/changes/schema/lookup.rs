@@ -172,6 +172,9 @@ impl<'a> Schemas<'a> {
         let coverage =
             |selection: &Selection| selection.covers(self.history, database, class.oid, at);
         match &self.chosen_by {
+            ChosenBy::User { all, .. } if all.excludes(self.history, database, class.oid, at) => {
+                None
+            }
             ChosenBy::Slot { .. } if self.publications.is_empty() => {
                 Some(Chosen::whole(class, false))
             }

@@ -1,0 +1,78 @@
+//! What stands against each route at one target, with no report and no plan around it.
+
+use super::cleared::Cleared;
+use super::error::Error;
+use super::evidence::{DeadEnd, Evidence};
+use super::finding::{Code, Finding, Severity};
+use super::request::Request;
+use super::route::Route;
+use super::routes::Routes;
+use super::rules;
+use crate::catalog;
+use crate::pg::Lsn;
+use crate::wal::Break;
+use crate::xact::Blocked;
+
+pub(crate) struct Objections {
+    /// The name or OID of the one database that the request is about, if there is one.
+    pub(crate) database: Option<String>,
+    routes: Routes,
+    /// The break at which the search for a restart point gave up.
+    pub(crate) dead_end: Option<Break>,
+}
+
+impl Objections {
+    pub(crate) fn at(request: &Request<'_>, target: Lsn) -> Result<Self, Error> {
+        let evidence = Evidence::gather(request, target)?;
+        let Evidence { history, selection, .. } = &evidence;
+        let chosen = selection.holding_databases();
+        let database = chosen.first().filter(|_| chosen.len() == 1).map(|&oid| {
+            let name = history.database_name(oid, history.end().lsn);
+            name.map_or_else(|| oid.to_string(), |name| name.text().into())
+        });
+        let dead_end = match &evidence.dead_end {
+            Some(DeadEnd { blocked: Blocked::Break(broken), .. }) => Some(broken.clone()),
+            _ => None,
+        };
+        Ok(Self { database, dead_end, routes: Routes::judge(&evidence, rules::apply(&evidence)) })
+    }
+
+    /// Empty if the route is safe.
+    pub(crate) fn to(&self, route: Route) -> impl Iterator<Item = &Finding> {
+        self.routes.get(route).objections()
+    }
+
+    /// Those against replay that hold for any decoding by walscan, at any `wal_level`.
+    pub(crate) fn to_decoding(&self) -> impl Iterator<Item = &Finding> {
+        self.to(Route::Replay)
+            .filter(|it| matches!(it.code, Code::Undecodable | Code::WalIncomplete))
+    }
+}
+
+impl Error {
+    /// Whether the target is later than the WAL, or than the end of something that was chosen.
+    pub(crate) fn is_target_too_late(&self) -> bool {
+        matches!(self, Self::Catalog(catalog::Error::NotFound { .. }) | Self::PastTheEnd { .. })
+    }
+}
+
+impl Finding {
+    /// The first target that escapes it. `None` if none in the WAL given is known to.
+    pub(crate) fn cleared_at(&self) -> Option<Lsn> {
+        match self.cleared {
+            Cleared::Always => Some(Lsn::MIN),
+            Cleared::From(lsn) => Some(lsn),
+            Cleared::Never => None,
+        }
+    }
+
+    pub(crate) fn is_doubt(&self) -> bool {
+        self.severity == Severity::Doubt
+    }
+
+    /// Whether all that it says is that the WAL does not reach back far enough.
+    pub(crate) fn wants_older_wal(&self) -> bool {
+        matches!(self.code, Code::NoRestartPoint | Code::TransactionStartMissing)
+            && self.xid.is_none()
+    }
+}
