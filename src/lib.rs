@@ -23,6 +23,7 @@ mod catalog;
 // The plugins' streams and their settings run all through it, and only `replay` asks for them.
 #[cfg_attr(not(feature = "replay"), allow(dead_code, unused_imports))]
 mod changes;
+mod check;
 mod cli;
 mod cluster;
 #[cfg(any(test, fuzzing))]
@@ -32,6 +33,7 @@ mod inspect;
 mod pg;
 #[cfg(feature = "replay")]
 mod replay;
+mod report;
 mod rewind;
 mod rmgr;
 mod source;

@@ -34,3 +34,10 @@ pub(super) fn explain_usage(usage: &clap::Error, console: &Console) -> Result<St
     Output::stdout(console).write_report(|out| out.write_all(text.as_bytes()))?;
     Ok(Status::Yes)
 }
+
+/// What is wrong with the arguments, on one line.
+pub(super) fn cause(usage: &clap::Error) -> String {
+    let text = usage.render().to_string();
+    let words = text.split("\n\n").next().unwrap_or_default().trim_start_matches("error:");
+    words.split_whitespace().collect::<Vec<_>>().join(" ")
+}

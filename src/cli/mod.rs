@@ -4,6 +4,7 @@ mod args;
 mod atomic_file;
 mod catalog;
 mod changes;
+mod check;
 mod console;
 mod ddl;
 mod dump;
@@ -13,6 +14,7 @@ mod help;
 mod output;
 #[cfg(feature = "replay")]
 mod replay;
+mod report;
 mod signals;
 mod slot;
 mod stats;
@@ -39,6 +41,9 @@ Examples:
   # When was a table dropped, and where do I recover to?
   walscan ddl --table public.orders /backups/wal
 
+  # How far back could I go right now?
+  walscan check /var/lib/postgresql/data /backups/wal
+
   # What fills the WAL?
   walscan stats --by relation /var/lib/postgresql/data
 
@@ -46,7 +51,8 @@ Exit status:
   0  safe, whole, done
   1  unsafe; or damage or a gap found
   2  could not run
-  3  unknown; or the output is incomplete";
+  3  unknown; or the output is incomplete
+`check` alone has those of a monitoring plugin.";
 
 /// Offline PostgreSQL WAL forensics and logical slot rewind planning
 ///
@@ -65,6 +71,8 @@ enum CliCommand {
     #[cfg(feature = "replay")]
     Replay(replay::Replay),
     Slot(slot::SlotCommand),
+    Check(check::CheckCommand),
+    Report(report::ReportCommand),
     Ddl(ddl::Ddl),
     Xacts(xacts::Xacts),
     Dump(dump::Dump),
@@ -82,6 +90,8 @@ impl CliCommand {
             #[cfg(feature = "replay")]
             Self::Replay(command) => command.run(console),
             Self::Slot(command) => command.run(console),
+            Self::Check(command) => Ok(command.run(console)),
+            Self::Report(command) => command.run(console),
             Self::Ddl(command) => command.run(console),
             Self::Xacts(command) => command.run(console),
             Self::Dump(command) => command.run(console),
@@ -98,6 +108,7 @@ impl CliCommand {
 ///
 /// Results go to `stdout`, and warnings and errors to `stderr`. The exit status is 0 for safe,
 /// whole or done, 1 for unsafe or damaged, 2 if the command could not run, and 3 for unknown.
+/// `check` alone has the statuses of a monitoring plugin.
 ///
 /// Unlike the rest of the library, this acts as the program does. On a terminal it draws a progress
 /// bar on the process's own stderr. Commands that write files install signal handlers, which stay
@@ -115,10 +126,13 @@ pub fn run(
     stderr: impl Write + IsTerminal + 'static,
 ) -> ExitCode {
     let console = Console::new(stdout, stderr);
-    let matches = help::with_unwrapped_examples(Cli::command())
-        .try_get_matches_from(args.into_iter().map(Into::into));
+    let args: Vec<OsString> = args.into_iter().map(Into::into).collect();
+    let is_check = args.get(1).is_some_and(|command| command == "check");
+    let matches = help::with_unwrapped_examples(Cli::command()).try_get_matches_from(args);
     let status = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
         Ok(cli) => cli.command.run(&console),
+        Err(usage) if is_check && usage.use_stderr() => help::explain_usage(&usage, &console)
+            .map(|_| check::fail(&help::cause(&usage), &console)),
         Err(usage) => help::explain_usage(&usage, &console),
     };
     console.warn_of_bad_copies();

@@ -6,34 +6,8 @@ use std::io;
 use comfy_table::{CellAlignment, Table, presets};
 use unicode_width::UnicodeWidthStr;
 
+pub(super) use crate::inspect::units::{count, count_of, size};
 use crate::pg::quote;
-
-/// `1,204`
-pub(super) fn count(number: u64) -> String {
-    indicatif::HumanCount(number).to_string()
-}
-
-/// `1 segment`, `1,204 segments`
-pub(super) fn count_of(number: u64, noun: &str) -> String {
-    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
-}
-
-/// `38 MB`, in the units of `pg_size_pretty`, which are powers of 1024.
-pub(super) fn size(bytes: u64) -> String {
-    if bytes < 1024 {
-        return format!("{bytes} B");
-    }
-    let mut value = bytes as f64;
-    let mut unit = "B";
-    for larger in ["kB", "MB", "GB", "TB", "PB"] {
-        if value < 1023.5 {
-            break;
-        }
-        (value, unit) = (value / 1024.0, larger);
-    }
-    let decimals = usize::from(value < 9.95);
-    format!("{value:.decimals$} {unit}")
-}
 
 /// A cell for a value that may not exist.
 pub(super) fn or_dash(value: Option<impl ToString>) -> String {
@@ -68,27 +42,34 @@ pub(super) fn write_table(
 
 /// The same for a list of any length. Its rows are made twice and never kept, since there may be one
 /// for each of 100,000 relations.
-pub(super) fn write_long_table(
-    out: &mut impl io::Write,
+pub(super) fn long_table(
     headings: &[&str],
     rows: impl Iterator<Item = Vec<String>> + Clone,
-) -> io::Result<()> {
+) -> impl Iterator<Item = String> {
     let titles = headings.iter().map(|heading| heading.trim_start_matches('>').to_owned());
-    let mut rows = std::iter::once(titles.collect()).chain(rows);
+    let rows = std::iter::once(titles.collect()).chain(rows);
     let mut widths = vec![0; headings.len()];
     for row in rows.clone() {
         for (width, cell) in widths.iter_mut().zip(&row) {
             *width = quote::terminal(cell).width().max(*width);
         }
     }
-    rows.try_for_each(|row| {
+    rows.map(move |row| {
         let cells = row.iter().zip(&widths).zip(headings).map(|((cell, width), heading)| {
             let cell = quote::terminal(cell);
             let padding = " ".repeat(width - cell.width());
             if heading.starts_with('>') { padding + &cell } else { cell.into_owned() + &padding }
         });
-        writeln!(out, "{}", cells.collect::<Vec<_>>().join("  ").trim_end())
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
     })
+}
+
+pub(super) fn write_long_table(
+    out: &mut impl io::Write,
+    headings: &[&str],
+    rows: impl Iterator<Item = Vec<String>> + Clone,
+) -> io::Result<()> {
+    long_table(headings, rows).try_for_each(|line| writeln!(out, "{line}"))
 }
 
 /// JSON must escape only the controls below U+0020, but terminals obey others too.
@@ -111,12 +92,6 @@ pub(super) fn escape_json_controls(json: String) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn sizes_keep_two_digits_or_more() {
-        let sizes = [0, 1023, 1536, 10_230, 38 << 20, (1 << 30) - 1].map(size);
-        assert_eq!(sizes, ["0 B", "1023 B", "1.5 kB", "10 kB", "38 MB", "1.0 GB"]);
-    }
 
     #[test]
     fn a_table_aligns_and_escapes() {

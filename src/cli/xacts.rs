@@ -31,7 +31,8 @@ Examples:
 /// List transactions, with their sizes and the rows that they changed
 ///
 /// They are listed as they end, and those that have not ended come last. One that began before the
-/// range is read from its start.
+/// range is read from its start. Each commit comes with the recovery_target_lsn that stops a
+/// recovery just before it.
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
 pub(super) struct Xacts {
@@ -137,14 +138,23 @@ fn not_found(sought: XactKey) -> String {
 }
 
 fn write_line(out: &mut impl Write, xact: &XactSummary, is_first: bool) -> io::Result<()> {
-    let mut columns = |[time, xid, outcome, first, finish, size, rest]: [&str; 7]| {
+    let mut columns = |[time, xid, outcome, first, finish, target, size, rest]: [&str; 8]| {
         let line = format!(
-            "{time:23}  {xid:>10}  {outcome:9}  {first:13}  {finish:13}  {size:>8}  {rest}"
+            "{time:23}  {xid:>10}  {outcome:9}  {first:13}  {finish:13}  {target:13}  {size:>8}  {rest}"
         );
         writeln!(out, "{}", quote::terminal(line.trim_end()))
     };
     if is_first {
-        columns(["time", "xid", "outcome", "first LSN", "finish LSN", "size ", "rows"])?;
+        columns([
+            "time",
+            "xid",
+            "outcome",
+            "first LSN",
+            "finish LSN",
+            "recover to",
+            "size ",
+            "rows",
+        ])?;
     }
     columns([
         &text::or_dash(xact.time),
@@ -152,6 +162,7 @@ fn write_line(out: &mut impl Write, xact: &XactSummary, is_first: bool) -> io::R
         xact.outcome,
         &text::or_dash(xact.first_lsn),
         &text::or_dash(xact.finish_lsn),
+        &text::or_dash(xact.recovery_target_lsn),
         &(text::size(xact.bytes) + if xact.whole { " " } else { "+" }),
         &contents(xact).join(", "),
     ])

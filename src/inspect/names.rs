@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::catalog::rows::{Class, Index};
+use crate::catalog::rows::{CatalogPart, Class, Index, RelationName, SystemCatalog};
 use crate::catalog::{self, Base, Choice, Coverage, History, Moment, Reach, Selection, Sources};
 use crate::pg::{FileNode, Lsn, Oid, quote};
 use crate::rmgr::heap::Heap;
@@ -29,6 +29,19 @@ pub(crate) struct NamedRelation {
     /// The same, safe for a terminal.
     pub(crate) printable: String,
     pub(crate) is_toast: bool,
+}
+
+impl NamedRelation {
+    fn new(oid: Oid, name: &RelationName, is_toast: bool) -> Self {
+        let name = name.to_string();
+        Self { oid, printable: quote::terminal(&name).into_owned(), name, is_toast }
+    }
+
+    /// A system catalog stays in the file numbered after its OID until it is rewritten.
+    fn of_catalog_file(number: Oid) -> Option<Self> {
+        let (_, part) = SystemCatalog::of_relation(number)?;
+        Some(Self::new(number, &SystemCatalog::relation_name(number)?, part == CatalogPart::Toast))
+    }
 }
 
 struct KnownFile {
@@ -99,6 +112,19 @@ impl Names {
         self.history.database_name(database, lsn).map(|name| name.text().into_owned())
     }
 
+    /// The name that a relation has at `lsn`, or else the nearest known.
+    pub(crate) fn relation_name(&self, database: Oid, oid: Oid, lsn: Lsn) -> Option<RelationName> {
+        let from_rows = self.history.relation_name(database, oid, lsn);
+        from_rows.or_else(|| SystemCatalog::relation_name(oid))
+    }
+
+    /// The table that an index or a TOAST table serves. Any other relation is its own.
+    pub(crate) fn table_of(&self, database: Oid, relation: Oid) -> Oid {
+        let owner = |oid| self.owners.get(&(database, oid)).copied().unwrap_or(oid);
+        // Twice, for the index of a TOAST table.
+        owner(owner(relation))
+    }
+
     #[inline]
     pub(crate) fn relation<'c>(
         &self,
@@ -164,24 +190,32 @@ impl Names {
         let coverage = match class {
             _ if !selection.has_database(file.database) => Coverage::No,
             _ if selection.is_database_unresolved() => Coverage::Unknown,
-            _ if selection.is_everything() => Coverage::Itself,
+            _ if selection.is_everything() && !selection.has_exclusions() => Coverage::Itself,
             Some(class) if !has_unknown_owner(class) => {
                 self.coverage(file.database, real_oid(class), lsn)
+            }
+            _ if selection.is_everything() => Coverage::Itself,
+            None if file.number.is_builtin() => {
+                // A catalog whose row is not known is chosen only by its own name or OID.
+                Some(self.coverage(file.database, file.number, lsn))
+                    .filter(|&coverage| coverage == Coverage::Itself)
+                    .unwrap_or(Coverage::No)
             }
             _ if may_be_unseen => Coverage::Unknown,
             _ => Coverage::No,
         };
-        let relation = class.filter(|class| !class.relrewrite.is_valid()).map(|class| {
-            let name = history.name_of(file.database, class, lsn).to_string();
-            let printable = quote::terminal(&name).into_owned();
-            NamedRelation { oid: class.oid, name, printable, is_toast: class.is_toast() }
-        });
+        let relation = match class {
+            Some(class) => (!class.relrewrite.is_valid()).then(|| {
+                let name = history.name_of(file.database, class, lsn);
+                NamedRelation::new(class.oid, &name, class.is_toast())
+            }),
+            None => NamedRelation::of_catalog_file(file.number),
+        };
         KnownFile { epoch, relation, coverage }
     }
 
     fn coverage(&self, database: Oid, relation: Oid, lsn: Lsn) -> Coverage {
-        let owner = |oid| self.owners.get(&(database, oid)).copied().unwrap_or(oid);
-        // Twice, for the index of a TOAST table.
-        self.selection.covers(&self.history, database, owner(owner(relation)), Moment::at(lsn))
+        let table = self.table_of(database, relation);
+        self.selection.covers(&self.history, database, table, Moment::at(lsn))
     }
 }

@@ -5,9 +5,9 @@ use std::fs;
 use std::path::Path;
 
 /// Each may use only those before it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 16] = [
     "pg", "source", "wal", "rmgr", "cluster", "xact", "heap", "catalog", "changes", "inspect",
-    "rewind", "replay", "api", "cli",
+    "rewind", "check", "report", "replay", "api", "cli",
 ];
 /// These may use anything.
 const TEST_MODULES: [&str; 3] = ["tests", "testing", "fuzz"];

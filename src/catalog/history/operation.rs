@@ -58,3 +58,22 @@ pub(crate) struct Operation {
     pub(crate) xid: Xid,
     pub(crate) outcome: Outcome,
 }
+
+/// DDL that is no [`Operation`]: it creates something, grants on it, or changes what is no table.
+#[derive(Clone, Debug)]
+pub(crate) struct ObjectChange {
+    /// Such as `CREATE INDEX`. `None` if the WAL does not show the rows.
+    pub(crate) command: Option<String>,
+    /// The name of what it is about, unless that is `relation`.
+    pub(crate) object: Option<String>,
+    pub(crate) detail: Option<String>,
+    /// Invalid for a role or a database.
+    pub(crate) database: Oid,
+    /// The table, view or sequence that it is about, or whose index, trigger or policy.
+    pub(crate) relation: Option<Oid>,
+    pub(crate) name: Option<RelationName>,
+    pub(crate) publication: Option<Oid>,
+    pub(crate) lsn: Lsn,
+    pub(crate) xid: Xid,
+    pub(crate) outcome: Outcome,
+}

@@ -1,7 +1,7 @@
 //! From a catalog's tuples to [`Row`]s.
 
 use super::columns::Catalog;
-use super::letters::Letter;
+use super::letters::{Letter, RelKind};
 use super::named_values::{NamedValues, WRONG_SHAPE};
 use super::row::{
     Attribute, Chunk, Class, Collation, ColumnDefault, Constraint, Database, Enum, Function, Index,
@@ -18,6 +18,7 @@ const PLAIN_COLLATIONS: [Oid; 4] = [Oid::INVALID, Oid(100), Oid(950), Oid(951)];
 const LIBC_PROVIDER: Letter = Letter(b'c');
 /// Before it, a locale's names have the type `name`.
 const LOCALES_ARE_TEXT_SINCE: Major = 15;
+const MAINTAIN_PRIVILEGE_SINCE: Major = 17;
 
 /// Returns `None` for a system column's row, which decoding never reads.
 pub(in crate::catalog) fn decode(
@@ -50,8 +51,8 @@ pub(in crate::catalog) fn toasted_values(
 impl NamedValues<'_> {
     fn row(&self, catalog: Catalog, layout: &Layout) -> Result<Row, Malformed> {
         Ok(match catalog {
-            Catalog::Class => Row::Class(self.class()?),
-            Catalog::Attribute => Row::Attribute(self.attribute()?),
+            Catalog::Class => Row::Class(self.class(layout)?),
+            Catalog::Attribute => Row::Attribute(self.attribute(layout)?),
             Catalog::Type => Row::Type(self.data_type()?),
             Catalog::Index => Row::Index(self.index()?),
             Catalog::Constraint => Row::Constraint(self.constraint()?),
@@ -167,7 +168,13 @@ impl NamedValues<'_> {
         })
     }
 
-    fn class(&self) -> Result<Class, Malformed> {
+    fn class(&self, layout: &Layout) -> Result<Class, Malformed> {
+        let kind = self.letter("relkind")?;
+        let owners_privileges = match (kind, layout.major) {
+            (RelKind::SEQUENCE, _) => 3,
+            (_, MAINTAIN_PRIVILEGE_SINCE..) => 8,
+            _ => 7,
+        };
         Ok(Class {
             oid: self.oid("oid")?,
             name: self.name("relname")?,
@@ -179,7 +186,7 @@ impl NamedValues<'_> {
             tablespace: self.oid("reltablespace")?,
             toast: self.oid("reltoastrelid")?,
             persistence: self.letter("relpersistence")?,
-            kind: self.letter("relkind")?,
+            kind,
             columns: self.int2("relnatts")?,
             row_security: self.is_set("relrowsecurity"),
             force_row_security: self.is_set("relforcerowsecurity"),
@@ -188,11 +195,11 @@ impl NamedValues<'_> {
             may_have_children: self.is_set("relhassubclass"),
             relrewrite: self.oid("relrewrite")?,
             options: self.fingerprint(&["reloptions"]),
-            privileges: self.fingerprint(&["relacl"]),
+            privileges: self.privileges("relacl", owners_privileges, layout),
         })
     }
 
-    fn attribute(&self) -> Result<Attribute, Malformed> {
+    fn attribute(&self, layout: &Layout) -> Result<Attribute, Malformed> {
         let missing = self.get("attmissingval").filter(|_| self.is_set("atthasmissing"));
         Ok(Attribute {
             relation: self.oid("attrelid")?,
@@ -215,6 +222,7 @@ impl NamedValues<'_> {
                 "attcollation",
                 "attoptions",
             ]),
+            privileges: self.privileges("attacl", 0, layout),
         })
     }
 

@@ -28,7 +28,7 @@ letters! {
     /// Any other `"char"` column; 0 where it is empty.
     Letter { NONE = 0, ALWAYS = b'a', STORED = b's', VIRTUAL = b'v' }
     /// `relkind`.
-    RelKind { TABLE = b'r', PARTITIONED_TABLE = b'p', INDEX = b'i', PARTITIONED_INDEX = b'I', TOAST = b't', MATERIALIZED_VIEW = b'm' }
+    RelKind { TABLE = b'r', PARTITIONED_TABLE = b'p', INDEX = b'i', PARTITIONED_INDEX = b'I', TOAST = b't', MATERIALIZED_VIEW = b'm', VIEW = b'v', SEQUENCE = b'S', COMPOSITE_TYPE = b'c', FOREIGN_TABLE = b'f' }
     /// `relpersistence`.
     Persistence { PERMANENT = b'p', UNLOGGED = b'u', TEMPORARY = b't' }
     /// `relreplident`.

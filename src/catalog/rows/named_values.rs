@@ -1,14 +1,14 @@
 //! Reading a catalog tuple's columns by name.
 
 use std::hash::{Hash, Hasher};
-use std::num::NonZeroU32;
+use std::num::{NonZeroU16, NonZeroU32};
 
 use rustc_hash::FxHasher;
 use smallvec::SmallVec;
 
 use super::columns::Catalog;
 use super::name::Name;
-use super::values::{Fingerprint, StoredText};
+use super::values::{Fingerprint, Privileges, StoredText};
 use crate::pg::tuple::{Stored, Tuple};
 use crate::pg::varlena::{self, Varlena};
 use crate::pg::{Fields, Layout, Malformed, Oid};
@@ -107,6 +107,22 @@ impl<'a> NamedValues<'a> {
             Varlena::Compressed(text) => StoredText::Inline(text.decompress()?.into()),
             Varlena::External(pointer) => StoredText::Toasted(pointer),
         }))
+    }
+
+    /// An `aclitem[]`, whose items are a grantee, a grantor and the bits granted. Null stands for
+    /// the owner's `default` number of privileges.
+    pub(super) fn privileges(&self, name: &str, default: u16, layout: &Layout) -> Privileges {
+        let Some(stored) = self.get(name) else {
+            return Privileges(Some((NonZeroU16::MIN, default)));
+        };
+        let Ok(Some(array)) = varlena::contents(stored) else { return Privileges(None) };
+        let item_len = if layout.has_wide_acl_items { 16 } else { 12 };
+        let items = array.get(20..).unwrap_or_default().chunks_exact(item_len);
+        let granted: u32 = items.flat_map(|item| &item[8..]).map(|bits| bits.count_ones()).sum();
+        let mut hasher = FxHasher::default();
+        array.hash(&mut hasher);
+        let hash = NonZeroU16::MIN | hasher.finish() as u16;
+        Privileges(Some((hash, granted.try_into().unwrap_or(u16::MAX))))
     }
 
     #[inline(always)]

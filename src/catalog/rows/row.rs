@@ -5,7 +5,7 @@ use super::letters::{
     ConstraintKind, Firing, Letter, Persistence, RelKind, ReplicaIdentity, TypeKind,
 };
 use super::name::Name;
-use super::values::{Fingerprint, FunctionDetails, Locale, MissingValue, StoredText};
+use super::values::{Fingerprint, FunctionDetails, Locale, MissingValue, Privileges, StoredText};
 use crate::pg::Oid;
 
 macro_rules! rows {
@@ -68,7 +68,7 @@ rows! {
         /// The relation that this transient one is a rewritten copy of.
         relrewrite: Oid,
         options: Fingerprint,
-        privileges: Fingerprint,
+        privileges: Privileges,
     }
     /// pg_attribute, without the system columns.
     Attribute {
@@ -88,6 +88,7 @@ rows! {
         /// The value of this column in tuples that were formed before it was added.
         missing: Option<Box<MissingValue>>,
         settings: Fingerprint,
+        privileges: Privileges,
     }
     /// pg_type.
     Type {

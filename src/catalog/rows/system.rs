@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 
 use self::Treatment::{Doubt, Followed, NeverRead};
 use super::columns::Catalog;
+use super::name::{Name, RelationName};
 use crate::pg::Oid;
 
 /// What walscan does about a catalog. Its TOAST table gets the same, since the catalog caches
@@ -181,6 +182,17 @@ impl SystemCatalog {
                 SYSTEM_CATALOGS.iter().flat_map(parts).collect()
             });
         PARTS.get(&oid).copied()
+    }
+
+    /// The name of a catalog or of its TOAST table, which takes no pg_class row to know.
+    pub(crate) fn relation_name(oid: Oid) -> Option<RelationName> {
+        let (schema, name) = match Self::of_relation(oid)? {
+            (system, CatalogPart::Table) => ("pg_catalog", system.name.to_owned()),
+            (system, CatalogPart::Toast) => ("pg_toast", format!("pg_toast_{}", system.oid)),
+            (_, CatalogPart::Index | CatalogPart::UnreadIndex) => return None,
+        };
+        let [schema, name] = [schema, &name].map(|part| Name::new(part.as_bytes()));
+        Some(RelationName { schema: Some(schema), name })
     }
 
     /// `None` for [`Catalog::Chunk`], which stands for every TOAST table.

@@ -1,6 +1,7 @@
 //! The parts of catalog rows that are more than a number or a name.
 
-use std::num::NonZeroU32;
+use std::cmp::Ordering;
+use std::num::{NonZeroU16, NonZeroU32};
 
 use super::letters::Letter;
 use super::name::Name;
@@ -14,6 +15,23 @@ pub(crate) struct Fingerprint(pub(super) Option<NonZeroU32>);
 impl Fingerprint {
     pub(crate) fn differs_from(self, other: Self) -> bool {
         matches!((self.0, other.0), (Some(this), Some(other)) if this != other)
+    }
+}
+
+/// An access control list, as a hash and the number of privileges and grant options in it.
+/// Catalog files have none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Privileges(pub(super) Option<(NonZeroU16, u16)>);
+
+impl Privileges {
+    pub(crate) fn differs_from(self, other: Self) -> bool {
+        self.growth_since(other).is_some()
+    }
+
+    /// Whether it grants more than `older`, less, or as much. `None` unless the two differ.
+    pub(crate) fn growth_since(self, older: Self) -> Option<Ordering> {
+        let (new, old) = self.0.zip(older.0)?;
+        (new != old).then(|| new.1.cmp(&old.1))
     }
 }
 

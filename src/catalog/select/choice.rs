@@ -3,16 +3,17 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::identifier::{Identifier, NameError, WrittenName, split_list};
+use super::identifier::{DEFAULT_SCHEMA, Identifier, NameError, WrittenName, split_list};
+use super::pattern::TablePattern;
 use crate::pg::{Oid, quote};
-
-pub(super) const DEFAULT_SCHEMA: &str = "public";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Choice {
     pub(crate) tables: Vec<ChosenTable>,
     pub(crate) publications: Vec<String>,
     pub(crate) database: Option<DatabaseName>,
+    /// Left out, even if they are chosen.
+    pub(crate) excluded: Vec<TablePattern>,
     /// Choosing fails if one of these names a table that is not chosen anyway.
     pub(crate) other_readings: Vec<OtherReading>,
 }

@@ -5,6 +5,8 @@ use crate::pg::Oid;
 /// The server cuts longer names to this many bytes.
 const MAX_NAME_LEN: usize = 63;
 
+pub(super) const DEFAULT_SCHEMA: &str = "public";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum NameError {
     #[error("a name is empty")]
@@ -64,6 +66,10 @@ impl Identifier {
 
     pub(super) fn unfolded(&self) -> String {
         self.written.clone()
+    }
+
+    pub(super) fn is_quoted(&self) -> bool {
+        self.is_quoted
     }
 
     pub(super) fn as_oid(&self) -> Option<Oid> {

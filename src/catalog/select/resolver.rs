@@ -11,6 +11,7 @@ use crate::catalog::history::{History, Moment};
 use crate::catalog::mvcc::Version;
 use crate::catalog::rows::{
     Catalog, Class, Database, Namespace, Publication, PublishedSchema, PublishedTable, RowType,
+    SYSTEM_CATALOGS,
 };
 use crate::pg::{Lsn, Oid};
 
@@ -19,6 +20,7 @@ impl Selection {
     pub(crate) fn resolve(choice: &Choice, history: &History, since: Lsn) -> Result<Self, Error> {
         let mut resolver = NameResolver { history, since, selection: Self::default() };
         resolver.selection.is_everything = choice.has_all_tables();
+        resolver.selection.excluded.clone_from(&choice.excluded);
         choice.database.iter().try_for_each(|name| resolver.database(name))?;
         let tables =
             if choice.tables.is_empty() { TableIndex::default() } else { resolver.tables() };
@@ -30,6 +32,16 @@ impl Selection {
         }
         choice.other_readings.iter().try_for_each(|other| resolver.rule_out(other, &tables))?;
         Ok(resolver.selection)
+    }
+}
+
+/// The OID that a name stands for with no catalog row to say so.
+fn fixed_oid(name: &TableName) -> Option<Oid> {
+    match name {
+        TableName::Oid(oid) => Some(*oid),
+        TableName::Name { schema, name } => (SYSTEM_CATALOGS.iter())
+            .find(|system| schema == "pg_catalog" && system.name == name)
+            .map(|system| system.oid),
     }
 }
 
@@ -142,7 +154,7 @@ impl<'a> NameResolver<'a> {
         }
         self.selection.may_have_partitions |= !is_found;
         self.selection.may_have_children |= !is_found && !wanted.is_only;
-        if let (&TableName::Oid(oid), false) = (&wanted.name, self.history.is_complete()) {
+        if let (Some(oid), false) = (fixed_oid(&wanted.name), self.history.is_complete()) {
             self.selection.oids.insert(oid);
             self.selection.parent_oids.extend((!wanted.is_only).then_some(oid));
         } else if !is_found {

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use crate::catalog::history::{History, Moment, Operation, OperationKind, View};
-use crate::catalog::rows::{Class, Inherits, RowType};
+use super::pattern::TablePattern;
+use crate::catalog::history::{History, Moment, ObjectChange, Operation, OperationKind, View};
+use crate::catalog::rows::{Class, Inherits, RowType, SystemCatalog};
 use crate::pg::{Lsn, Oid};
 
 /// Far deeper than any real partition tree, and an end to the loops that damaged rows may form.
@@ -45,9 +46,11 @@ pub(crate) struct Selection {
     /// The same, for OIDs that were given.
     pub(super) parent_oids: BTreeSet<Oid>,
     pub(super) may_have_children: bool,
+    pub(super) excluded: Vec<TablePattern>,
 }
 
 impl Selection {
+    /// Whether no table was named. Some may still be excluded.
     pub(crate) fn is_everything(&self) -> bool {
         self.is_everything
     }
@@ -103,6 +106,56 @@ impl Selection {
         }
     }
 
+    /// Whether the change is to a chosen table or publication, or to what belongs to one.
+    pub(crate) fn covers_change(&self, history: &History, change: &ObjectChange) -> Coverage {
+        let &ObjectChange { database, relation, publication, lsn, xid, .. } = change;
+        let moment = Moment { lsn, xid };
+        let is_chosen = |publication| self.publications.contains(&(database, publication));
+        match relation {
+            Some(relation) if self.excludes(history, database, relation, moment) => Coverage::No,
+            _ if publication.is_some_and(is_chosen) => Coverage::Itself,
+            Some(relation) => self.covers(history, database, relation, moment),
+            None if !self.is_everything || !self.has_database(database) => Coverage::No,
+            None if self.is_database_unresolved => Coverage::Unknown,
+            None => Coverage::Itself,
+        }
+    }
+
+    pub(crate) fn has_exclusions(&self) -> bool {
+        !self.excluded.is_empty()
+    }
+
+    /// Whether the relation, or a table that it is a partition or a child of, is known to be
+    /// excluded. Only the name of that moment counts, so a pattern for scratch tables does not hide
+    /// what happens to one after it has been renamed into use.
+    pub(crate) fn excludes(
+        &self,
+        history: &History,
+        database: Oid,
+        relation: Oid,
+        moment: Moment,
+    ) -> bool {
+        if self.excluded.is_empty() {
+            return false;
+        }
+        let views = [moment, Moment::at(moment.lsn)].map(|moment| history.view(database, moment));
+        // With each table, whether the way up to it led through plain inheritance.
+        let (mut pending, mut seen) = (vec![(relation, false)], BTreeSet::new());
+        while let Some((table, is_inherited)) = pending.pop() {
+            let class =
+                views[0].get(table).or_else(|| history.nearest(database, table, moment.lsn));
+            let mut patterns = self.excluded.iter().filter(|it| !(it.is_only && is_inherited));
+            if patterns.any(|it| it.matches(history, (database, table), class, moment.lsn)) {
+                return true;
+            }
+            let is_inherited = is_inherited || !class.is_some_and(|class| class.is_partition);
+            let links = views.iter().flat_map(|view| view.owned_by::<Inherits>(table));
+            let parents = links.map(|link| link.parent).filter(|&parent| seen.insert(parent));
+            pending.extend(parents.map(|parent| (parent, is_inherited)));
+        }
+        false
+    }
+
     /// A partition or an inheritance child counts while it is attached.
     pub(crate) fn covers(
         &self,
@@ -111,7 +164,7 @@ impl Selection {
         relation: Oid,
         moment: Moment,
     ) -> Coverage {
-        if !self.has_database(database) {
+        if !self.has_database(database) || self.excludes(history, database, relation, moment) {
             return Coverage::No;
         }
         let mut coverage = self.covers_itself(history, database, relation, moment.lsn);
@@ -125,7 +178,8 @@ impl Selection {
                 let class = view
                     .get::<Class>(child)
                     .or_else(|| history.nearest(database, child, moment.lsn));
-                if coverage == Coverage::Itself || class.is_some_and(|class| !class.is_partition) {
+                let is_root = class.map_or(child.is_builtin(), |class| !class.is_partition);
+                if coverage == Coverage::Itself || is_root {
                     break;
                 }
                 let Some(link) = view.owned_by::<Inherits>(child).next() else {
@@ -181,7 +235,8 @@ impl Selection {
         {
             return Coverage::Itself;
         }
-        let is_nameless = history.nearest::<Class>(database, relation, lsn).is_none();
+        let is_nameless = history.nearest::<Class>(database, relation, lsn).is_none()
+            && SystemCatalog::relation_name(relation).is_none();
         let has_names = self.tables.iter().any(|(_, oid)| !self.oids.contains(oid))
             || !self.unresolved.is_empty();
         if (is_nameless && has_names)

@@ -8,8 +8,8 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use super::choice::{Choice, ChosenTable, DEFAULT_SCHEMA, OtherReading, TableName};
-use super::identifier::{WrittenName, after_only, split_list};
+use super::choice::{Choice, ChosenTable, OtherReading, TableName};
+use super::identifier::{DEFAULT_SCHEMA, WrittenName, after_only, split_list};
 use crate::catalog::saved_text::SavedText;
 
 /// Room for a million long names.

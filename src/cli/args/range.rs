@@ -7,6 +7,7 @@ use clap::Args;
 use super::time::TimeArg;
 use crate::cli::console::Console;
 use crate::cli::status::Error;
+use crate::inspect::times::Crossing;
 use crate::pg::{Lsn, Timestamp};
 use crate::source::Wal;
 use crate::wal::{LONGEST_PAGE_HEADER, ScanOptions};
@@ -21,7 +22,7 @@ pub(in crate::cli) struct RangeArgs {
 
     /// Stop before this position
     #[arg(short, long, value_name = "LSN")]
-    end: Option<Lsn>,
+    pub(in crate::cli) end: Option<Lsn>,
 
     /// Begin at the first commit at or after this time, such as '2026-03-02 15:23:04+01'
     #[arg(long, value_name = "TIME", conflicts_with = "start")]
@@ -40,22 +41,12 @@ impl RangeArgs {
         options: &ScanOptions,
         console: &Console,
     ) -> Result<Range<Lsn>, Error> {
-        let [since, until] =
-            [&self.since, &self.until].map(|time| time.as_ref().map(|time| time.resolve(console)));
-        if let Some((since, until)) = since.zip(until).filter(|(since, until)| until < since) {
-            return Err(format!("--until {until} is before --since {since}; swap them").into());
-        }
-        if let Some((start, end)) = self.start.zip(self.end).filter(|(start, end)| end < start) {
-            return Err(format!("--end {end} is before --start {start}; swap them").into());
-        }
+        let [since, until] = self.times(console)?;
         let start = match since {
             Some(time) => match first_commit_since(wal, time, options)? {
                 FirstCommit::At(lsn) | FirstCommit::MayBeInBreak(lsn) => lsn,
                 FirstCommit::MayPrecedeTheWal { found } => {
-                    console.note(format_args!(
-                        "the WAL given begins after {time}; for earlier commits, add older WAL as \
-                         a PATH"
-                    ));
+                    console.note(begins_after(time));
                     found
                 }
                 FirstCommit::None { .. } => {
@@ -65,6 +56,50 @@ impl RangeArgs {
             },
             None => self.start.unwrap_or(Lsn::MIN),
         };
+        self.range_from(start, until, wal, options)
+    }
+
+    /// For a command that must miss no record: `--since` takes in all that may have been written
+    /// from then on, though it commits later or never.
+    pub(in crate::cli) fn resolve_writes(
+        &self,
+        wal: impl FnOnce() -> Result<Wal, Error>,
+        options: &ScanOptions,
+        console: &Console,
+    ) -> Result<Range<Lsn>, Error> {
+        let [since, until] = self.times(console)?;
+        let start = self.start.unwrap_or(Lsn::MIN);
+        if since.or(until).is_none() {
+            return Ok(start..self.end.unwrap_or(Lsn::MAX));
+        }
+        let wal = wal()?;
+        let crossing = since.map(|time| Crossing::find(&wal, time, options)).transpose()?;
+        if let Some(time) = since.filter(|_| crossing.is_some_and(|it| it.before.is_none())) {
+            console.note(begins_after(time));
+        }
+        self.range_from(crossing.and_then(|it| it.before).unwrap_or(start), until, &wal, options)
+    }
+
+    /// `--since` and `--until`, once both pairs are known to be in order.
+    fn times(&self, console: &Console) -> Result<[Option<Timestamp>; 2], Error> {
+        let [since, until] =
+            [&self.since, &self.until].map(|time| time.as_ref().map(|time| time.resolve(console)));
+        if let Some((since, until)) = since.zip(until).filter(|(since, until)| until < since) {
+            return Err(format!("--until {until} is before --since {since}; swap them").into());
+        }
+        if let Some((start, end)) = self.start.zip(self.end).filter(|(start, end)| end < start) {
+            return Err(format!("--end {end} is before --start {start}; swap them").into());
+        }
+        Ok([since, until])
+    }
+
+    fn range_from(
+        &self,
+        start: Lsn,
+        until: Option<Timestamp>,
+        wal: &Wal,
+        options: &ScanOptions,
+    ) -> Result<Range<Lsn>, Error> {
         let end = match until {
             Some(time) => match first_commit_since(wal, Timestamp(time.0 + 1), options)? {
                 FirstCommit::At(lsn) | FirstCommit::MayPrecedeTheWal { found: lsn } => Some(lsn),
@@ -76,4 +111,8 @@ impl RangeArgs {
         };
         Ok(start..end.unwrap_or(Lsn::MAX).max(start))
     }
+}
+
+fn begins_after(time: Timestamp) -> String {
+    format!("the WAL given begins after {time}; for earlier commits, add older WAL as a PATH")
 }

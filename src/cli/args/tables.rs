@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use crate::catalog::{self, Base, Choice, ChosenTable, DatabaseName, Snapshot};
+use crate::catalog::{self, Base, Choice, ChosenTable, DatabaseName, Snapshot, TablePattern};
 use crate::cli::console::Console;
 use crate::cli::status::Error;
 use crate::cluster::DataDirectory;
@@ -124,16 +124,45 @@ impl TableArgs {
     }
 }
 
+/// For the commands that only read. A verdict must cover all that a consumer gets, so it takes no
+/// exclusions.
+#[derive(Args)]
+pub(in crate::cli) struct ReadTableArgs {
+    #[command(flatten)]
+    chosen: TableArgs,
+
+    /// Leave out the tables that match, such as 'staging.*'. Repeat it, or give a comma list
+    ///
+    /// It is read as --table is. Outside double quotes, * stands for any text and ? for one
+    /// character. A table goes by the name that it has at the moment, and takes its partitions and
+    /// inheritance children with it.
+    #[arg(long = "exclude-table", value_name = "PATTERN", help_heading = "Tables")]
+    excluded: Vec<String>,
+}
+
+impl ReadTableArgs {
+    pub(in crate::cli) fn choice(&self) -> Result<Choice, Error> {
+        let mut choice = self.chosen.choice()?;
+        for list in &self.excluded {
+            let patterns = TablePattern::parse_list(list);
+            let patterns = patterns.map_err(|error| format!("--exclude-table {list}: {error}"))?;
+            choice.excluded.extend(patterns);
+        }
+        Ok(choice)
+    }
+}
+
 /// For the commands that can do without names.
 #[derive(Args)]
 pub(in crate::cli) struct NamingArgs {
     #[command(flatten)]
-    pub(in crate::cli) tables: TableArgs,
+    pub(in crate::cli) tables: ReadTableArgs,
 
     #[command(flatten)]
     pub(in crate::cli) catalog: CatalogArgs,
 
     /// Give numbers in place of names, which saves a pass over the WAL
-    #[arg(long, conflicts_with_all = ["TableArgs", "CatalogArgs"], help_heading = "Names")]
+    #[arg(long, conflicts_with_all = ["TableArgs", "excluded", "CatalogArgs"])]
+    #[arg(help_heading = "Names")]
     pub(in crate::cli) no_names: bool,
 }

@@ -110,7 +110,7 @@ impl BatchTotals {
 
 /// An online checkpoint does not count: its time is when it began, often minutes before its record.
 #[inline]
-fn time_written(record: &Record<'_>) -> Option<Timestamp> {
+pub(crate) fn time_written(record: &Record<'_>) -> Option<Timestamp> {
     match record.rmgr() {
         RmgrId::XACT => xact::completion_time(record),
         RmgrId::XLOG => match Xlog::parse(record).ok()? {

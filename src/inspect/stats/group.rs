@@ -151,7 +151,7 @@ impl Grouper<'_> {
         let Self { stats, layout, names } = self;
         let name_of = |oid: Option<Oid>| names?.database(oid?, Lsn::MAX);
         let relation = |database_oid: Option<Oid>, relation_oid: Option<Oid>, file| {
-            let name = || names?.history.relation_name(database_oid?, relation_oid?, Lsn::MAX);
+            let name = || names?.relation_name(database_oid?, relation_oid?, Lsn::MAX);
             let (database, relation) = (name_of(database_oid), name().map(|name| name.to_string()));
             Group::Relation { database_oid, database, relation_oid, relation, file }
         };

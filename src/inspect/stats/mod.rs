@@ -5,6 +5,6 @@ mod group;
 mod rate;
 mod totals;
 
-pub(crate) use counter::StatsQuery;
+pub(crate) use counter::{StatsQuery, time_written};
 pub(crate) use group::{Group, GroupTotals, Grouper, Grouping};
 pub(crate) use totals::RecordTotals;

@@ -3,10 +3,14 @@
 //! Each timeline is scanned on its own path, from a little before it left its parent, so the link
 //! across every fork is checked too. What two scans both pass is counted and reported once.
 
+mod backup;
+mod course;
 mod tally;
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
+pub(crate) use backup::{Backup, BackupReport, BackupStatus};
+use course::Course;
 use tally::Counter;
 pub(crate) use tally::Tally;
 
@@ -29,6 +33,12 @@ pub(crate) struct VerifyReport {
     pub(crate) timelines: Vec<TimelineReport>,
     /// By timeline, and then by LSN.
     pub(crate) problems: Vec<WalProblem>,
+    /// In order of their starts.
+    pub(crate) backups: Vec<BackupReport>,
+    /// The records that start in it were checked.
+    pub(crate) range: Range<Lsn>,
+    /// One for each timeline that was scanned.
+    courses: Vec<Course>,
     /// Copies that a running server's archiver has not finished. They are no problem.
     pub(crate) being_archived: Vec<BadCopy>,
     /// These join the problems at the end, since they hide none of the WAL.
@@ -101,17 +111,31 @@ pub(crate) enum SourceServer {
     Stopped(Box<ControlFile>),
 }
 
-/// Checks the path to `only`, or every timeline.
+/// What to check.
+pub(crate) struct VerifyRequest<'a> {
+    /// The path to this timeline, or with `None` every timeline.
+    pub(crate) only: Option<TimelineId>,
+    pub(crate) range: Range<Lsn>,
+    /// The two ends of the range, where the user gave them as positions. The WAL must reach those.
+    pub(crate) bounds: [Option<Lsn>; 2],
+    pub(crate) server: &'a SourceServer,
+    pub(crate) backups: &'a [Backup],
+}
+
 pub(crate) fn verify(
     archive: &Archive,
-    only: Option<TimelineId>,
-    server: &SourceServer,
+    request: &VerifyRequest<'_>,
     options: &ScanOptions,
 ) -> Result<VerifyReport, Error> {
+    let &VerifyRequest { only, ref range, bounds, server, backups } = request;
+    let start = backups.iter().map(|backup| backup.start).fold(range.start, Lsn::min);
     let mut report = VerifyReport {
         identity: archive.identity(),
         timelines: Vec::new(),
         problems: Vec::new(),
+        backups: Vec::new(),
+        range: start..range.end,
+        courses: Vec::new(),
         being_archived: Vec::new(),
         bad_copies: Vec::new(),
     };
@@ -141,7 +165,11 @@ pub(crate) fn verify(
         }
         report.check_histories();
     }
+    report.check_bounds(archive, bounds)?;
     report.report_bad_copies();
+    let cluster = archive.identity().system_id;
+    let backups = Backup::list(backups, archive, &report.range).into_iter();
+    report.backups = backups.map(|it| it.judge(&report.courses, cluster, range.end)).collect();
     report.problems.sort_by_key(|problem| (problem.timeline, problem.start));
     Ok(report)
 }
@@ -165,23 +193,32 @@ impl VerifyReport {
     }
 
     fn scan(&mut self, wal: &Wal, options: &ScanOptions) -> Result<(), wal::Error> {
-        let mut start = Lsn::MIN;
-        let mut cuts = Vec::new();
+        let mut start = self.range.start;
+        let forks: Vec<_> = self.timelines.iter().filter_map(|it| Some(it.branch?.lsn)).collect();
+        let mut cuts = forks.clone();
         for fork in wal.forks() {
             cuts.push(fork.lsn);
             if let Some(checked) = self.timeline(fork.parent).and_then(|parent| parent.tally) {
                 let size = wal.identity().segment_size;
                 start = checked.last.min(Lsn(fork.lsn.round_down(size).0.saturating_sub(size)));
+                start = start.max(self.range.start);
                 cuts.push(checked.end);
             }
         }
         let known_problems = self.problems.len();
-        let end = wal::scan(wal, start..Lsn::MAX, options, &Counter { cuts }, |step| {
+        let mut course = Course::new(wal, start, &self.courses);
+        let range = start..self.range.end.max(start);
+        let end = wal::scan(wal, range, options, &Counter { cuts }, |step| {
             match step {
-                Step::Batch(tallies) => {
-                    tallies.into_iter().for_each(|tally| self.count(wal, tally))
+                Step::Batch(mut tallies) => {
+                    tallies.milestones.drain(..).for_each(|milestone| course.pass(milestone));
+                    for tally in tallies.into_iter() {
+                        course.add(&tally, &forks);
+                        self.count(wal, tally);
+                    }
                 }
                 Step::Break(found) => {
+                    course.meet(&found);
                     let problem = WalProblem::new(wal, found);
                     if !self.problems[..known_problems].iter().any(|known| problem.repeats(known)) {
                         self.problems.push(problem);
@@ -191,8 +228,11 @@ impl VerifyReport {
             ControlFlow::Continue(())
         })?;
 
+        self.courses.push(course.ending_at(end.next));
+
         for timeline in &mut self.timelines {
             let used = wal.segments().iter().take_while(|segment| segment.start() < end.lsn);
+            let used = used.filter(|segment| segment.end() > self.range.start);
             let own = used.filter(|segment| segment.timeline() == timeline.id).count();
             timeline.segments = timeline.segments.max(own);
         }
@@ -263,7 +303,10 @@ impl VerifyReport {
     /// The end of the WAL looks like a torn write or an unused page, unless more is known to exist.
     fn check_checkpoint(&mut self, wal: &Wal, control: &ControlFile) {
         let is_reported = |problem: &WalProblem| problem.resume.is_none();
-        if wal.timeline() != control.timeline || self.problems.iter().any(is_reported) {
+        if wal.timeline() != control.timeline
+            || !self.range.contains(&control.checkpoint)
+            || self.problems.iter().any(is_reported)
+        {
             return;
         }
         let Some(timeline) = self.timeline(wal.timeline()) else { return };
@@ -291,6 +334,48 @@ impl VerifyReport {
             remedy,
             has_vanished: false,
         });
+    }
+
+    /// WAL that is missing at either end is a gap only if the user asked for it by position.
+    fn check_bounds(
+        &mut self,
+        archive: &Archive,
+        [start, end]: [Option<Lsn>; 2],
+    ) -> Result<(), Error> {
+        let with_records = || self.courses.iter().filter_map(|it| Some((it, it.records.clone()?)));
+        let first = with_records().min_by_key(|(_, records)| records.start);
+        let last = with_records().max_by_key(|(_, records)| records.end);
+        let mut missing = Vec::new();
+        if let (Some(start), Some((course, records))) = (start.and_then(Lsn::if_valid), first) {
+            let wal = archive.follow(Some(course.timeline))?;
+            if start < wal::extent(&wal).start {
+                missing.push((
+                    wal,
+                    start,
+                    Some(records.start),
+                    "the range begins before the WAL given",
+                ));
+            }
+        }
+        if let (Some(end), Some((course, records))) = (end, last)
+            && course.first_obstacle_from(records.end).is_none()
+        {
+            let wal = archive.follow(Some(course.timeline))?;
+            if course.next + wal::LONGEST_PAGE_HEADER < end {
+                missing.push((wal, course.next, None, "the WAL given ends before the range does"));
+            }
+        }
+        self.problems.extend(missing.into_iter().map(|(wal, start, resume, cause)| WalProblem {
+            kind: BreakKind::Gap,
+            timeline: wal.timeline_at(start),
+            start,
+            resume,
+            place: FileOffset::of(&wal, start),
+            cause: cause.to_owned(),
+            remedy: "check the range, or add the missing segments as a PATH",
+            has_vanished: false,
+        }));
+        Ok(())
     }
 
     /// A timeline that carries on from lower ones cannot be recovered to without its history.

@@ -174,6 +174,7 @@ impl Collector {
         let ending = EndRecord {
             outcome,
             lsn: record.lsn(),
+            recovery_target: (outcome == XactState::Committed).then(|| record.prev()),
             time: end.time,
             database: end.database.filter(|database| database.is_valid()),
             origin: record.origin(),

@@ -34,6 +34,8 @@ impl XactState {
 pub(crate) struct EndRecord {
     pub(super) outcome: XactState,
     pub(crate) lsn: Lsn,
+    /// For a commit, the record before it: a recovery that stops there leaves the transaction out.
+    pub(crate) recovery_target: Option<Lsn>,
     pub(crate) time: Timestamp,
     pub(crate) database: Option<Oid>,
     pub(crate) origin: Option<u16>,

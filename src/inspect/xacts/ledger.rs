@@ -90,6 +90,7 @@ impl Ledger {
             let ending = self.tracker.prepared(xid).map(|prepared| EndRecord {
                 outcome: XactState::Prepared,
                 lsn: prepared.lsn,
+                recovery_target: None,
                 time: prepared.time,
                 database: None,
                 origin: None,

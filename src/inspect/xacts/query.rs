@@ -16,7 +16,7 @@ use crate::wal::{self, Break, ScanOptions, Step};
 const DEFAULT_LARGEST: usize = 20;
 
 /// Every transaction of a batch waits in memory, which for tiny ones is more than their WAL.
-const BATCH_LEN: u64 = 512 << 10;
+pub(crate) const BATCH_LEN: u64 = 512 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum XactOrder {
@@ -94,10 +94,6 @@ impl XactQuery<'_> {
             Some(_) => transaction.is_sought(),
             None => transaction.over_at.is_none_or(|end| end >= self.from),
         };
-        let Some(names) = self.names.filter(|names| is_wanted && names.is_anything_chosen()) else {
-            return is_wanted;
-        };
-        let lsn = transaction.first.unwrap_or_default();
-        transaction.activity.rows.iter().any(|(file, _)| names.takes_file(cache, *file, lsn))
+        is_wanted && self.names.is_none_or(|names| transaction.is_chosen(names, cache))
     }
 }

@@ -17,6 +17,7 @@ pub(crate) struct XactSummary {
     pub(crate) first_lsn: Option<Lsn>,
     /// Of the commit, abort or PREPARE record.
     pub(crate) finish_lsn: Option<Lsn>,
+    pub(crate) recovery_target_lsn: Option<Lsn>,
     pub(crate) time: Option<Timestamp>,
     pub(crate) database_oid: Option<Oid>,
     pub(crate) database: Option<String>,
@@ -43,7 +44,7 @@ pub(crate) struct TableRows {
 }
 
 impl XactSummary {
-    pub(super) fn new(
+    pub(crate) fn new(
         transaction: &ListedXact,
         names: Option<&Names>,
         cache: &mut NameCache,
@@ -58,6 +59,7 @@ impl XactSummary {
             outcome: outcome.name(),
             first_lsn: *first,
             finish_lsn: ending.map(|end| end.lsn),
+            recovery_target_lsn: ending.and_then(|end| end.recovery_target),
             time: ending.map(|end| end.time),
             database_oid,
             database: names.zip(database_oid).and_then(|(names, oid)| names.database(oid, lsn)),

@@ -5,29 +5,50 @@
 //! side effects are excused row by row, by what else the transaction did.
 
 mod alter;
+mod objects;
+mod relations;
+mod statement;
 mod storage;
 mod transaction;
 
 use rustc_hash::FxHashSet;
 
+use self::statement::Statements;
 use self::transaction::{Detected, RelationEdits, XactEdits};
-use crate::catalog::history::{History, Operation, OperationKind};
-use crate::catalog::rows::{Catalog, Row};
+use crate::catalog::history::{History, ObjectChange, Operation, OperationKind};
+use crate::catalog::rows::{Catalog, Index, Row};
 use crate::pg::Oid;
 
 pub(super) fn classify(history: &History) -> Vec<Operation> {
     let mut operations = Vec::new();
     for xact in history.transactions() {
         let start = operations.len();
-        let mut databases: Vec<Oid> = xact.edits.iter().map(|edit| edit.database).collect();
-        databases.sort_unstable();
-        databases.dedup();
-        for database in databases {
-            XactEdits::new(history, xact, database).classify(&mut operations);
-        }
+        XactEdits::by_database(history, xact).for_each(|edits| edits.classify(&mut operations));
         operations[start..].sort_by_key(|operation| (operation.lsn, operation.relation));
     }
     operations
+}
+
+impl History {
+    /// The DDL that [`Self::operations`] leaves out, in the same order. No verdict depends on it, so
+    /// it is worked out only when asked for.
+    pub(crate) fn object_changes(&self) -> Vec<ObjectChange> {
+        let indexes = self.every::<Index>();
+        let tables_of_indexes =
+            indexes.map(|(at, index)| ((at.file.database, index.oid), index.relation)).collect();
+        let mut changes = Vec::new();
+        for xact in self.transactions() {
+            let start = changes.len();
+            for edits in XactEdits::by_database(self, xact) {
+                let statements = Statements::new(&edits, &tables_of_indexes);
+                changes.extend(statements.list(|it, change| {
+                    it.about_relation(change).or_else(|| it.about_object(change))
+                }));
+            }
+            changes[start..].sort_by_key(|change| change.lsn);
+        }
+        changes
+    }
 }
 
 impl<'a> XactEdits<'a> {
@@ -118,13 +139,12 @@ impl<'a> XactEdits<'a> {
 
     fn operation(&self, relation: Option<Oid>, found: Detected) -> Operation {
         let Detected { kind, lsn, detail, old_file, new_file } = found;
-        let class = relation.and_then(|oid| self.class(oid, lsn));
         Operation {
             kind,
             detail,
             database: self.database,
             relation,
-            name: class.map(|class| self.history.name_of(self.database, class, lsn)),
+            name: relation.and_then(|oid| self.name(oid, lsn)),
             old_file,
             new_file,
             lsn,

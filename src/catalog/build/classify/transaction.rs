@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use crate::catalog::history::{History, Moment, OperationKind};
 use crate::catalog::mvcc::{CatalogXact, Edit, EditKind};
-use crate::catalog::rows::{Class, Row};
+use crate::catalog::rows::{Class, RelationName, Row, SystemCatalog};
 use crate::pg::{Lsn, Oid};
 
 /// An edit whose rows are known.
@@ -55,7 +55,18 @@ pub(super) struct XactEdits<'a> {
 }
 
 impl<'a> XactEdits<'a> {
-    pub(super) fn new(history: &'a History, xact: &'a CatalogXact, database: Oid) -> Self {
+    /// One for each database that the transaction wrote to, and one for the shared catalogs.
+    pub(super) fn by_database(
+        history: &'a History,
+        xact: &'a CatalogXact,
+    ) -> impl Iterator<Item = Self> {
+        let mut databases: Vec<Oid> = xact.edits.iter().map(|edit| edit.database).collect();
+        databases.sort_unstable();
+        databases.dedup();
+        databases.into_iter().map(move |database| Self::new(history, xact, database))
+    }
+
+    fn new(history: &'a History, xact: &'a CatalogXact, database: Oid) -> Self {
         let (relations, first_locks) = Default::default();
         let mut this =
             Self { history, xact, database, relations, first_locks, changes_inheritance: false };
@@ -106,11 +117,15 @@ impl<'a> XactEdits<'a> {
         view.get(oid).or_else(|| self.history.nearest(self.database, oid, lsn))
     }
 
+    pub(super) fn name(&self, oid: Oid, lsn: Lsn) -> Option<RelationName> {
+        match self.class(oid, lsn) {
+            Some(class) => Some(self.history.name_of(self.database, class, lsn)),
+            None => SystemCatalog::relation_name(oid),
+        }
+    }
+
     /// A relation's name for a detail line.
     pub(super) fn label(&self, oid: Oid, lsn: Lsn) -> String {
-        match self.class(oid, lsn) {
-            Some(class) => self.history.name_of(self.database, class, lsn).to_string(),
-            None => format!("relation {oid}"),
-        }
+        self.name(oid, lsn).map_or_else(|| format!("relation {oid}"), |name| name.to_string())
     }
 }

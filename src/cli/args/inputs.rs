@@ -1,0 +1,12 @@
+//! The user's own inputs, for the commands that walscan prints.
+
+use super::source::SourceArgs;
+use super::tables::CatalogArgs;
+use crate::rewind::GivenInputs;
+
+pub(in crate::cli) fn given_inputs<'a>(
+    source: &'a SourceArgs,
+    catalog: &'a CatalogArgs,
+) -> GivenInputs<'a> {
+    GivenInputs { paths: &source.paths, catalog: catalog.as_option(), timeline: source.timeline }
+}
