@@ -70,6 +70,11 @@ impl Finding {
         self.severity == Severity::Doubt
     }
 
+    /// Whether the slots were seen, and none is far enough back.
+    pub(crate) fn wants_an_older_slot(&self) -> bool {
+        self.code == Code::NoSlotToCopy && !self.is_doubt()
+    }
+
     /// Whether all that it says is that the WAL does not reach back far enough.
     pub(crate) fn wants_older_wal(&self) -> bool {
         matches!(self.code, Code::NoRestartPoint | Code::TransactionStartMissing)

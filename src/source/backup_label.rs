@@ -7,16 +7,18 @@ use crate::pg::{Lsn, TimelineId};
 pub(crate) struct BackupLabel {
     pub(crate) timeline: TimelineId,
     pub(crate) start: Lsn,
-    pub(crate) file: String,
+    /// As the server wrote it.
+    pub(crate) name: String,
 }
 
 impl BackupLabel {
-    /// One for each backup, from the segment, offset and location of each file found.
-    pub(super) fn list(found: Vec<(SegmentName, u32, String)>, segment_size: u64) -> Vec<Self> {
-        let label = |(segment, offset, file): (SegmentName, u32, String)| {
+    /// One for each backup, from the segment and offset in the name of each file found.
+    pub(super) fn list(found: Vec<(SegmentName, u32)>, segment_size: u64) -> Vec<Self> {
+        let label = |(segment, offset): (SegmentName, u32)| {
+            let name = format!("{segment}.{offset:08X}.backup");
             let offset = Some(u64::from(offset)).filter(|&offset| offset < segment_size)?;
             let start = segment.start(segment_size)? + offset;
-            Some(Self { timeline: segment.timeline, start, file })
+            Some(Self { timeline: segment.timeline, start, name })
         };
         let mut labels: Vec<_> = found.into_iter().filter_map(label).collect();
         labels.sort_by_key(|label| (label.start, label.timeline));

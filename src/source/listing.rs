@@ -22,7 +22,7 @@ const MAX_DEPTH: usize = 32;
 pub(super) struct Listing {
     pub(super) segments: Vec<Arc<SegmentFile>>,
     pub(super) histories: Vec<(TimelineId, StoredFile)>,
-    pub(super) backup_labels: Vec<(SegmentName, u32, String)>,
+    pub(super) backup_labels: Vec<(SegmentName, u32)>,
     pub(super) data_directory: Option<PathBuf>,
     pub(super) notes: Vec<String>,
     /// Device and inode of each folder and tar read, which also ends link loops.
@@ -137,7 +137,7 @@ impl Listing {
         match name {
             FileName::History(timeline, _) => self.histories.push((timeline, stored)),
             FileName::BackupLabel(segment, offset) => {
-                return self.backup_labels.push((segment, offset, stored.location()));
+                return self.backup_labels.push((segment, offset));
             }
             FileName::Segment(_, suffixes) if suffixes.is_unfamiliar && !may_be_wal(&stored) => {
                 return;
