@@ -77,10 +77,16 @@ impl Limit {
     }
 
     pub(super) fn of_finding(finding: &Finding) -> Self {
+        // Its own message speaks of a target, which nobody gave here.
+        let message = match finding.cleared_at() {
+            _ if !finding.wants_an_older_slot() => finding.message.clone(),
+            Some(lsn) => format!("the database's oldest slot stands at {lsn}"),
+            None => "the database has no valid slot".to_owned(),
+        };
         Self {
             code: finding.code(),
             lsn: finding.lsn,
-            message: finding.message.clone(),
+            message,
             hint: finding.hint.clone(),
             certain: !finding.is_doubt(),
         }

@@ -201,7 +201,7 @@ impl EventMaker<'_> {
     fn of_mass_change(&self, transaction: &Transaction) -> Event {
         let (lsn, xid, tables) = (transaction.lsn(), transaction.listed.xid, &self.activity.tables);
         let deleted = self.clause(transaction, ["deleted", "from"], |rows| rows.deleted);
-        let updated = self.clause(transaction, ["updated", "of"], |rows| rows.updated);
+        let updated = self.clause(transaction, ["updated", "in"], |rows| rows.updated);
         let (kind, title, clauses) = match deleted.0 >= updated.0 {
             true => (EventKind::Delete, "DELETE", [deleted.1, updated.1]),
             false => (EventKind::Update, "UPDATE", [updated.1, deleted.1]),

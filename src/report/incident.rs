@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::activity::Activity;
 use super::events::{Event, EventKind, EventList, EventMaker};
 use super::remedy::Remedies;
+use super::tables::Owner;
 use crate::catalog::Base;
 use crate::cluster::{DataDirectory, Slot};
 use crate::inspect::Names;
@@ -56,14 +57,20 @@ impl<'a> Investigation<'a> {
         let Self { archive, wal, ddl, base, range, inputs, .. } = self;
         let names = &ddl.names;
         let read = (ddl.read_from, range.clone());
-        let activity = Activity::read(wal, read, names, self.min_rows, self.options)?;
+        let mut activity = Activity::read(wal, read, names, self.min_rows, self.options)?;
+        let entries = ddl.entries();
+        // A table that was only dropped wrote no WAL of its own, but one can still filter by it.
+        for entry in &entries {
+            if let Some(oid) = entry.relation_oid {
+                activity.tables.id(Owner::Table { database: entry.database_oid, oid });
+            }
+        }
         let paths: Vec<_> = inputs.paths.iter().map(|path| quote::shell_path(path)).collect();
         let arguments = Some(format!("set -- {}", paths.join(" ")));
         let arguments = arguments.filter(|line| line.len() > LONGEST_REPEATED_PATHS);
         let has_paths_in_arguments = arguments.is_some();
         let remedies = Remedies { history: &names.history, base, inputs, has_paths_in_arguments };
         let maker = EventMaker { names, activity: &activity, remedies };
-        let entries = ddl.entries();
         let [losses, other_ddl] = maker.of_ddl(&entries, MOST_EVENTS);
         let covered = ddl.covered();
         let forks = wal.forks().iter().filter(|fork| covered.contains(&fork.lsn));

@@ -1,7 +1,6 @@
 //! The command that takes a destructive event back.
 
-use crate::catalog::rows::Class;
-use crate::catalog::rows::Persistence;
+use crate::catalog::rows::{Class, Persistence};
 use crate::catalog::{Base, Catalog, History, Moment, Operation, OperationKind};
 use crate::pg::{Lsn, Oid, Xid};
 use crate::rewind::{GivenInputs, ShellCommand};
@@ -57,10 +56,12 @@ impl Remedies<'_> {
             if kind == OperationKind::Drop { command.word("--create-table") } else { command };
 
         // The rows of a partitioned table are in those that went with it.
-        let partitions = self.history.operations_of(xid).iter().filter_map(|it| it.relation);
-        let partitions = partitions.filter(|_| class.is_none_or(Class::is_partitioned));
+        let is_logged = |oid| self.is_logged_whole(database, oid, commit.lsn);
+        let are_partitions_logged =
+            || self.history.operations_of(xid).iter().filter_map(|it| it.relation).all(is_logged);
         let is_all_in_the_wal = self.history.is_complete()
-            && partitions.chain([table]).all(|oid| self.is_logged_whole(database, oid, commit.lsn));
+            && is_logged(table)
+            && class.is_some_and(|class| !class.is_partitioned() || are_partitions_logged());
         let needs_backup = !is_all_in_the_wal && !self.has_files_from_before(operation.lsn);
         Some(self.finish(command, database, commit.lsn, needs_backup))
     }

@@ -17,7 +17,7 @@ pub(super) fn overview(incident: &Incident<'_>) -> String {
     let total = tables.total_bytes();
     let when = match incident.activity.times.map(|(first, last)| Age::between(first, last)) {
         Some(Age(0)) | None => "In this range".to_owned(),
-        Some(age) => format!("In these {age}"),
+        Some(age) => format!("Over {age},"),
     };
     let chosen = if incident.names.is_anything_chosen() { " for the chosen tables" } else { "" };
     let mut text = format!(
@@ -27,7 +27,7 @@ pub(super) fn overview(incident: &Incident<'_>) -> String {
     );
     let mut largest = tables.largest_first().into_iter().map(|id| tables.get(id));
     if let Some(table) = largest.find(|table| matches!(table.owner, Owner::Table { .. }))
-        && let share @ 1.. = table.bytes * 100 / total.max(1)
+        && let share @ 1.. = (table.bytes * 100 + total / 2) / total.max(1)
     {
         text += &format!(", {share}% of it for {}", table.owner.name(incident.names, Lsn::MAX));
     }

@@ -6,9 +6,13 @@
 pub mod support;
 
 mod archives;
+mod archiving;
+mod backups;
 mod catalog_file;
 mod changes;
+mod check;
 mod choosing;
+mod ddl_all;
 mod forensics;
 mod harness;
 mod healthy;
@@ -16,6 +20,7 @@ mod minors;
 mod production;
 #[cfg(feature = "replay")]
 mod replay;
+mod report;
 mod slot;
 mod system_catalogs;
 mod witness;

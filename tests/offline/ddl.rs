@@ -117,3 +117,64 @@ fn the_text_says_to_promote_at_the_recovery_target() {
     let listed = walscan("ddl --table public.orders").arg(demo).run().exits(0);
     assert!(listed.stdout.contains("recover to") && listed.stderr.contains("promote"), "{listed}");
 }
+
+#[test]
+fn all_adds_the_look_alikes_and_changes_no_other_line() {
+    for_each_major(|major| {
+        let fixture = Fixture::open(major, "operations/cases");
+        let [all, usual] =
+            ["--all", ""].map(|flags| ddl(&fixture, "data", flags).exits(0).json_lines());
+        assert!(all.iter().filter(|line| usual.contains(line)).eq(&usual));
+        for (table, expected) in [
+            ("t_create_index", json!(["CREATE INDEX", "CREATE INDEX"])),
+            ("t_reindex", json!(["REINDEX"])),
+            ("t_drop_index", json!(["DROP INDEX"])),
+            ("t_grant", json!(["GRANT", "GRANT"])),
+            ("t_refresh", json!(["REFRESH MATERIALIZED VIEW"])),
+            ("t_refresh_concurrently", json!(["REFRESH MATERIALIZED VIEW"])),
+            ("t_drop", json!(["DROP"])),
+            ("t_vacuum_full", json!(["VACUUM FULL"])),
+            ("t_owner", json!(["ALTER TABLE"])),
+            ("t_analyze", json!([])),
+            ("t_temporary", json!([])),
+        ] {
+            let of_table = all.iter().filter(|line| line["relation"] == format!("public.{table}"));
+            assert_eq!(
+                column(&of_table.cloned().collect::<Vec<_>>(), "operation"),
+                expected,
+                "{table}"
+            );
+        }
+    });
+}
+
+#[test]
+fn each_truncate_and_drop_of_rows_that_were_logged_has_its_extract_command() {
+    let fixture = Fixture::open(17, "operations/cases");
+    let lines = ddl(&fixture, "data", "").exits(0).json_lines();
+    let command = |table: &str| {
+        let line = lines.iter().rfind(|line| line["relation"] == table).unwrap();
+        let xid = format!("--xid {} ", line["xid"]);
+        let path = format!(" {}", fixture.path("data").display());
+        Some(line["extract_command"].as_str()?.replace(&xid, "").replace(&path, ""))
+    };
+    assert_eq!(
+        command("public.t_drop").unwrap(),
+        r#"walscan extract --table public.t_drop --format sql --create-table --database shop --pgdata "${BACKUP:?}""#
+    );
+    assert_eq!(
+        command("public.t_name_reused").unwrap(),
+        "walscan extract --table public.t_name_reused --format sql --database shop"
+    );
+    for table in ["t_truncate_unlogged", "t_truncate_created", "t_vacuum_full"] {
+        assert_eq!(command(&format!("public.{table}")), None, "{table}");
+    }
+}
+
+#[test]
+fn system_catalogs_have_their_names_from_the_wal_alone() {
+    let wal = Fixture::open(17, "operations/cases").path("wal");
+    let stats = walscan("stats --by relation --format json").arg(wal).run().exits(0).json_lines();
+    let depend = stats.iter().find(|line| line["relation_oid"] == 2608).unwrap();
+    assert_eq!(depend["relation"], "pg_catalog.pg_depend");
+}

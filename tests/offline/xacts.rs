@@ -173,3 +173,18 @@ fn an_end_lost_in_a_gap_is_not_called_a_crash() {
     let line = lines.iter().find(|line| line["xid"] == spanning["xid"]).unwrap();
     assert_eq!((&line["outcome"], &line["whole"]), (&json!("unknown"), &json!(false)));
 }
+
+#[test]
+fn only_a_commit_has_a_recovery_target_and_it_is_the_record_before() {
+    let fixture = Fixture::open(17, "framing/records");
+    let records = waldump::records(&fixture);
+    let lines = xacts(&fixture, "wal", "").exits(0).json_lines();
+    assert!(lines.iter().any(|line| line["outcome"] == "aborted"));
+    for line in lines {
+        let is_commit = |pair: &&[waldump::Record]| {
+            line["outcome"] == "committed" && pair[1].lsn == lsn(&line["finish_lsn"])
+        };
+        let before = records.windows(2).find(is_commit).map(|pair| pair[0].lsn);
+        assert_eq!(line["recovery_target_lsn"], json!(before), "{line}");
+    }
+}

@@ -22,21 +22,17 @@ pub(super) fn write(
 
     let ways = report.databases.iter().flat_map(|database| {
         let name = label_value(database.database.as_deref().unwrap_or_default());
-        database
-            .routes
-            .iter()
-            .map(move |way| (format!("database={name},route=\"{}\"", way.route), way))
+        database.routes.iter().map(move |way| (format!("database={name}"), way))
     });
-    let (routes, old_rows): (Vec<_>, Vec<_>) =
-        ways.clone().partition(|(_, way)| way.route != Way::OldRows);
-    let ages = |ways: Vec<(String, &WayBack)>| {
-        ways.into_iter().map(|(labels, way)| (labels, way.age.0)).collect::<Vec<_>>()
-    };
+    let with_route =
+        |(labels, way): &(String, &WayBack)| format!("{labels},route=\"{}\"", way.route);
+    let routes = ways.clone().filter(|(_, way)| way.route != Way::OldRows);
     let help = "How far back a consumer could be rewound; 0 if not at all.";
-    gauge(out, "rewindable_seconds", help, ages(routes))?;
+    gauge(out, "rewindable_seconds", help, routes.map(|it| (with_route(&it), it.1.age.0)))?;
+    let old_rows = ways.clone().filter(|(_, way)| way.route == Way::OldRows);
     let help = "How far back a DELETE or an UPDATE could be taken back; 0 if not at all.";
-    gauge(out, "old_rows_seconds", help, ages(old_rows))?;
-    let limits = ways.map(|(labels, way)| (format!("{labels},limit=\"{}\"", way.limit.code), 1));
+    gauge(out, "old_rows_seconds", help, old_rows.map(|(labels, way)| (labels, way.age.0)))?;
+    let limits = ways.map(|it| (format!("{},limit=\"{}\"", with_route(&it), it.1.limit.code), 1));
     gauge(out, "limit_info", "What keeps it from going further back.", limits)?;
 
     let mut counts = BTreeMap::<_, usize>::new();

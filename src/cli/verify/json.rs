@@ -44,7 +44,7 @@ struct JsonTimeline<'a> {
 
 #[derive(Serialize)]
 struct JsonBackup<'a> {
-    path: &'a str,
+    name: &'a str,
     given: bool,
     status: BackupStatus,
     timeline: TimelineId,
@@ -128,7 +128,7 @@ impl<'a> JsonBackup<'a> {
     fn new(BackupReport { backup, status, recovery, cause }: &'a BackupReport) -> Self {
         let last_commit = recovery.and_then(|recovery| recovery.last_commit);
         Self {
-            path: &backup.name,
+            name: &backup.name,
             given: backup.is_given,
             status: *status,
             timeline: backup.timeline(),

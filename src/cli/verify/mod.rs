@@ -6,7 +6,7 @@ mod text;
 
 use std::ffi::OsStr;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 
@@ -75,7 +75,7 @@ impl Verify {
         let only = self.source.timeline;
         let range = self.range.resolve_writes(|| Ok(archive.follow(only)?), &options, console)?;
         let (bounds, backups) =
-            ([self.range.start, self.range.end], &given_backups(&self.source.paths)?);
+            ([self.range.start, self.range.end], &given_backups(&self.source.paths, console)?);
         let request = VerifyRequest { only, range, bounds, server: &server, backups };
         let report = verify::verify(&archive, &request, &options)?;
         if report.range.start < request.range.start {
@@ -111,16 +111,23 @@ fn server(archive: &Archive, console: &Console) -> SourceServer {
 }
 
 /// The paths that are base backups: a folder with a label, or a `base.tar` or its folder.
-fn given_backups(paths: &[PathBuf]) -> Result<Vec<Backup>, Error> {
+fn given_backups(paths: &[PathBuf], console: &Console) -> Result<Vec<Backup>, Error> {
     let is_base_tar = |name: &OsStr| name.as_encoded_bytes().starts_with(b"base.t");
-    let is_backup = |path: &&PathBuf| match fs::read_dir(path) {
-        Ok(_) if path.join("global/pg_control").exists() => path.join("backup_label").exists(),
+    let has_base_tar = |path: &Path| match fs::read_dir(path) {
         Ok(entries) => entries.flatten().any(|entry| is_base_tar(&entry.file_name())),
-        Err(_) => path.file_name().is_some_and(is_base_tar),
+        Err(_) => path.is_file() && path.file_name().is_some_and(is_base_tar),
     };
-    paths
-        .iter()
-        .filter(is_backup)
-        .map(|path| Ok(Backup::given(&DataDirectory::open(path)?)))
-        .collect()
+    let mut backups = Vec::new();
+    for path in paths {
+        if path.join("backup_label").exists() {
+            backups.push(Backup::given(&DataDirectory::open(path)?));
+        } else if !path.join("global/pg_control").exists() && has_base_tar(path) {
+            // Only its name suggests that it is one.
+            match DataDirectory::open(path) {
+                Ok(directory) => backups.push(Backup::given(&directory)),
+                Err(error) => console.warn(format_args!("not judged as a base backup: {error}")),
+            }
+        }
+    }
+    Ok(backups)
 }

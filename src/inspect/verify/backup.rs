@@ -12,7 +12,7 @@ use crate::source::Archive;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Backup {
-    /// Its path, or that of its label in the archive.
+    /// Its path, or the name of its label in the archive.
     pub(crate) name: String,
     pub(crate) is_given: bool,
     pub(crate) start: Lsn,
@@ -71,7 +71,7 @@ impl Backup {
     /// Those that were given, and those whose labels say that they start in `range`.
     pub(super) fn list(given: &[Self], archive: &Archive, range: &Range<Lsn>) -> Vec<Self> {
         let labelled = archive.backup_labels().iter().map(|label| Self {
-            name: label.file.clone(),
+            name: label.name.clone(),
             is_given: false,
             start: label.start,
             anchor: (label.start, label.timeline),

@@ -1,16 +1,21 @@
 //! The two lists of events.
 
+use std::collections::HashMap;
+
 use maud::{Markup, html};
 
 use super::parts::{left_out, millis, table, table_ids, time};
-use crate::report::events::{Event, EventKind, EventList};
+use crate::inspect::units::count;
+use crate::report::events::{Event, EventKind};
 use crate::report::incident::Incident;
 
-/// The first `most` of each list in the order in which they happened, and how many there are in all.
-fn merged<'a>(lists: &[&'a EventList], most: usize) -> (Vec<&'a Event>, u64) {
-    let mut events: Vec<_> = lists.iter().flat_map(|list| list.kept.iter().take(most)).collect();
+/// Of one statement that a job repeats, only the last few get a card.
+const MOST_REPEATS: usize = 5;
+
+fn in_order<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<&'a Event> {
+    let mut events: Vec<_> = events.collect();
     events.sort_by_key(|event| event.lsn);
-    (events, lists.iter().map(|list| list.total).sum())
+    events
 }
 
 fn badge(event: &Event) -> Markup {
@@ -25,7 +30,15 @@ fn badge(event: &Event) -> Markup {
 }
 
 pub(super) fn destructive(incident: &Incident<'_>, most: usize) -> Markup {
-    let (events, total) = merged(&[&incident.losses, &incident.mass_changes], most);
+    let Incident { losses, mass_changes, .. } = incident;
+    let mut seen = HashMap::<_, usize>::new();
+    let distinct = losses.kept.iter().filter(|event| {
+        let count = seen.entry((&event.database, &event.text)).or_default();
+        *count += 1;
+        *count <= MOST_REPEATS
+    });
+    let events = in_order(distinct.take(most).chain(mass_changes.kept.iter().take(most / 4)));
+    let total = losses.total + mass_changes.total;
     let needs_backup = events.iter().any(|it| it.remedy.as_ref().is_some_and(|it| it.needs_backup));
     html! {
         @if total > 0 {
@@ -39,7 +52,7 @@ pub(super) fn destructive(incident: &Incident<'_>, most: usize) -> Markup {
                 @if let Some(line) = &incident.arguments { pre.arguments { code { (line) } } }
                 ol { @for event in &events { (card(event, incident)) } }
                 p.note.none hidden { "None in this view." }
-                (left_out(total, events.len(), "The rarest statements and the largest changes are."))
+                (left_out(total, events.len(), "They are repeats or smaller changes; walscan ddl and walscan xacts list them."))
             }
         }
     }
@@ -58,6 +71,7 @@ fn card(event: &Event, incident: &Incident<'_>) -> Markup {
             }
             p.meta {
                 @if let Some(database) = &event.database { "Database " (database) " · " }
+                @if event.repeats > 1 { "one of " (count(event.repeats)) " like it · " }
                 "commit at " (event.lsn)
                 @if let Some(lsn) = event.recovery_target { " · recovery_target_lsn " (lsn) }
             }
@@ -66,7 +80,9 @@ fn card(event: &Event, incident: &Incident<'_>) -> Markup {
 }
 
 pub(super) fn others(incident: &Incident<'_>, most: usize) -> Markup {
-    let (events, total) = merged(&[&incident.ddl, &incident.promotions, &incident.gaps], most);
+    let lists = [&incident.ddl, &incident.promotions, &incident.gaps];
+    let events = in_order(lists.iter().flat_map(|list| list.kept.iter().take(most)));
+    let total: u64 = lists.iter().map(|list| list.total).sum();
     let rows = html! {
         @for event in &events {
             @let is_about_the_server = event.xid.is_none();

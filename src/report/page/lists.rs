@@ -30,7 +30,7 @@ pub(super) fn transactions(incident: &Incident<'_>) -> Markup {
         }
     };
     html! {
-        (list("largest", "Largest transactions", &transactions.largest, "Rows are + inserted, ~ updated and − deleted."))
+        (list("largest", "Largest transactions", &transactions.largest, "Rows that were rolled back to a savepoint do not count, though their WAL does."))
         (list("longest", "Longest transactions", &transactions.longest,
             "The WAL has no time for a transaction's start, so each is timed from the first commit after its first write."))
     }
@@ -48,7 +48,7 @@ fn transaction_row(transaction: &Transaction, incident: &Incident<'_>) -> Markup
             }
             td.number { (listed.xid) }
             td.number { @if !listed.is_whole { "≥ " } (size(listed.activity.bytes)) }
-            td.number {
+            td.number.zero[transaction.millis == 0] {
                 @match transaction.millis {
                     0 => "–",
                     millis @ ..1000 => { "≥ " (millis) "ms" },
@@ -57,30 +57,29 @@ fn transaction_row(transaction: &Transaction, incident: &Incident<'_>) -> Markup
             }
             td.wide {
                 @for (index, (table, counts)) in rows.iter().take(TABLES_IN_A_LINE).enumerate() {
-                    @if index > 0 { ", " }
+                    @if index > 0 { "; " }
                     (incident.activity.tables.get(*table).owner.name(incident.names, transaction.lsn()))
-                    (row_counts(counts))
+                    ": " (row_counts(counts))
                 }
                 @if let more @ 1.. = rows.len().saturating_sub(TABLES_IN_A_LINE) {
-                    ", " (count_of(more as u64, "more table"))
+                    "; " (count_of(more as u64, "more table"))
                 }
-                @if rows.is_empty() { "–" }
+                @if rows.is_empty() { (if listed.activity.rows.is_empty() { "–" } else { "system catalogs" }) }
             }
         }
     }
 }
 
 fn row_counts(&RowCounts { inserted, updated, deleted }: &RowCounts) -> String {
-    let counts = [('+', inserted), ('~', updated), ('−', deleted)].into_iter();
-    counts
-        .filter(|&(_, rows)| rows > 0)
-        .map(|(sign, rows)| format!("\u{a0}{sign}{}", count(rows)))
-        .collect()
+    let counts = [(inserted, "inserted"), (updated, "updated"), (deleted, "deleted")].into_iter();
+    let counts = counts.filter(|&(rows, _)| rows > 0);
+    counts.map(|(rows, verb)| format!("{}\u{a0}{verb}", count(rows))).collect::<Vec<_>>().join(", ")
 }
 
 pub(super) fn tables(incident: &Incident<'_>, most: usize) -> Markup {
     let (tables, names) = (&incident.activity.tables, incident.names);
-    let (ids, total) = (tables.largest_first(), tables.total_bytes().max(1));
+    let (mut ids, total) = (tables.largest_first(), tables.total_bytes().max(1));
+    ids.retain(|&id| tables.get(id).bytes > 0);
     let rows = html! {
         @for &id in ids.iter().take(most) {
             @let it = tables.get(id);
@@ -91,7 +90,7 @@ pub(super) fn tables(incident: &Incident<'_>, most: usize) -> Markup {
                 td.number { (size(it.bytes)) }
                 td.number { span.bar { span style={ "width:" (share) "%" } {} } span.share { (share) "%" } }
                 @for rows in [it.rows.inserted, it.rows.updated, it.rows.deleted] {
-                    td.number { @if rows == 0 { "–" } @else { (count(rows)) } }
+                    td.number.zero[rows == 0] { @if rows == 0 { "–" } @else { (count(rows)) } }
                 }
             }
         }
@@ -116,7 +115,7 @@ pub(super) fn timelines(incident: &Incident<'_>, most: usize) -> Markup {
                 td { (id) }
                 td { @match branch { Some(fork) => { "timeline " (fork.parent) " at " (fork.lsn) }, None => "–" } }
                 td { (time(began.and_then(|fork| incident.activity.clock.after(fork.lsn)), incident)) }
-                td.wide {
+                td {
                     @match end {
                         Some(fork) => { "Followed up to " (fork.lsn) },
                         None if is_on_path => "Followed to the end",
@@ -147,7 +146,7 @@ pub(super) fn slots(incident: &Incident<'_>, most: usize) -> Markup {
                 td { (slot.database.map_or("(physical)".to_owned(), |oid| database_name(incident.names, oid, Lsn::MAX))) }
                 td { @match position { Some(lsn) => (lsn), None => "–" } }
                 td { (time(in_range.and_then(|lsn| incident.activity.clock.before(lsn)), incident)) }
-                td.wide { @match slot.invalidation { Some(cause) => span.badge.loss { "lost: " (cause) }, None => "valid" } }
+                td { @match slot.invalidation { Some(cause) => span.badge.loss { "lost: " (cause) }, None => "valid" } }
             }
         }
     };

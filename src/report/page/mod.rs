@@ -66,9 +66,9 @@ fn page(incident: &Incident<'_>, most: usize) -> Markup {
                     }
                     (timeline(incident, most))
                     (events::destructive(incident, most))
-                    (events::others(incident, most))
                     (lists::transactions(incident))
                     (lists::tables(incident, most / 8))
+                    (events::others(incident, most))
                     (lists::timelines(incident, most))
                     (lists::slots(incident, most))
                 }

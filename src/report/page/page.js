@@ -112,7 +112,7 @@ class Plot {
     this.width = width;
     this.height = width < 600 ? 270 : 330;
     this.hasDate = Math.floor(chart.start / DAY) !== Math.floor(chart.end / DAY);
-    const bins = (width - LEFT - RIGHT) / 4;
+    const bins = (width - LEFT - RIGHT) / (width < 600 ? 4 : 8);
     this.binLength = roundLength((view.to - view.from) / bins, chart.interval);
     this.layers = this.makeLayers(chart);
     const isOfTheTable = (/** @type {Mark} */ mark) =>
@@ -307,12 +307,14 @@ class Timeline {
     this.select = /** @type {HTMLSelectElement} */ (byId("table"));
     /** @type {?number} Where a drag began. */
     this.dragStart = null;
+    /** @type {Plot} */
     this.plot = this.show(this.chart.start, this.chart.end);
   }
 
   /**
    * @param {number} from
    * @param {number} to
+   * @returns {Plot}
    */
   show(from, to) {
     const { start, end, interval } = this.chart;

@@ -28,11 +28,16 @@ pub(super) fn time(time: Option<Timestamp>, incident: &Incident<'_>) -> Markup {
     }
 }
 
-/// A table whose headings that start with `>` are those of numbers. On a narrow screen it scrolls.
-pub(super) fn table(headings: &[&str], rows: &Markup) -> Markup {
+/// A table whose headings that start with `>` are those of numbers. On a narrow screen each row
+/// wraps, and the style sheet puts the headings before its cells.
+pub(super) fn table(headings: &[&'static str], rows: &Markup) -> Markup {
+    let label = |(heading, column): (&&str, u32)| {
+        format!("--column{column}:'{} ';", heading.trim_start_matches('>'))
+    };
+    let labels: String = headings.iter().zip(1..).map(label).collect();
     html! {
         div.scroll {
-            table {
+            table style=(labels) {
                 thead {
                     tr {
                         @for heading in headings {

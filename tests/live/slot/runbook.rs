@@ -30,7 +30,8 @@ impl<'a> Reader<'a> {
     fn blocks(&self, heading: &str) -> Vec<String> {
         let section = RUNBOOK.split("\n## ").find(|it| it.starts_with(heading)).unwrap();
         let blocks = section.split("```sh\n").skip(1).map(|it| it.split_once("```").unwrap().0);
-        let blocks = blocks.filter(|block| !block.starts_with("TARGET="));
+        let blocks = blocks
+            .filter(|block| !["TARGET=", "SINCE=", "XID="].iter().any(|it| block.starts_with(it)));
         blocks.map(|block| format!("{}\n{block}", self.variables)).collect()
     }
 
@@ -105,4 +106,61 @@ fn its_written_slot_delivers_the_rows() {
     assert!(reader.follow("Write a slot").contains("reserved"));
     reader.follow("Cleaning up");
     assert_eq!(reader.terminal.delivered(), [1, 2, 3]);
+}
+
+#[test]
+fn its_checks_run_from_a_shell_and_from_cron() {
+    let incident = incident(false);
+    let reader = Reader::of(&incident);
+    let check = reader.blocks("Pre-flight check").remove(0).replace("6h", "1s").replace("1h", "0s");
+    incident.server.sql("SELECT pg_sleep(1.1)");
+    assert!(
+        reader.terminal.paste("shell", &check).starts_with("WALSCAN OK - postgres can go back")
+    );
+
+    let metrics = incident.server.make_dir("metrics");
+    let crontab = RUNBOOK.split_once("```crontab\n").unwrap().1.split_once("```").unwrap().0;
+    let jobs = crontab.lines().filter(|line| line.contains(" * * * "));
+    for job in jobs.map(|line| line.splitn(6, ' ').last().unwrap()) {
+        // The cluster is younger than an hour, so the check is CRITICAL. Neither job mails anything.
+        let line =
+            format!("{} METRICS={}\n{job} || test $? = 2", reader.variables, metrics.display());
+        assert!(!job.contains('%') && reader.terminal.paste("shell", &line).is_empty(), "{job}");
+    }
+    let written = std::fs::read_to_string(metrics.join("walscan.prom")).unwrap();
+    let rules = RUNBOOK.split_once("```yaml\n").unwrap().1.split_once("```").unwrap().0;
+    let words = rules.split(|c: char| !c.is_alphanumeric() && c != '_');
+    for metric in words.filter(|word| word.starts_with("walscan_")) {
+        assert!(written.contains(&format!("# TYPE {metric} gauge")), "{metric}");
+    }
+}
+
+#[test]
+fn its_post_mortem_brings_the_rows_back() {
+    let incident = Incident::begin(*majors().last().unwrap());
+    let server = &incident.server;
+    server.sql("INSERT INTO t SELECT generate_series(1, 300); CREATE TABLE coupons AS TABLE t");
+    let backup = server.base_backup(&["--wal-method=none"]);
+    let since = server.value("SELECT clock_timestamp()");
+    let [delete, drop] = ["DELETE FROM t WHERE id > 50", "DROP TABLE coupons"]
+        .map(|mistake| server.value(&format!("{mistake}; SELECT pg_current_xact_id()")));
+    incident.lose_wal();
+
+    let mut reader = Reader::of(&incident);
+    let (folder, backup) = (server.make_dir("notes"), backup.data_dir());
+    reader.variables +=
+        &format!(" SINCE='{since}' BACKUP={}; cd {}", backup.display(), folder.display());
+    let printed: String = (reader.blocks("A post-mortem").iter())
+        .map(|block| {
+            let xid = if block.contains("walscan extract") { &drop } else { &delete };
+            reader.terminal.paste("shell", &format!("XID={xid} {block}"))
+        })
+        .collect();
+    assert!(printed.contains("WHOLE") && printed.contains("public.t -250"), "{printed}");
+    assert_eq!(
+        server.column("SELECT count(*) FROM t UNION ALL SELECT count(*) FROM coupons"),
+        ["301"; 2]
+    );
+    let page = std::fs::read_to_string(folder.join("incident.html")).unwrap();
+    assert!(page.contains(&format!("transaction {drop} dropped the table public.coupons")));
 }
