@@ -77,8 +77,9 @@ impl Limit {
     }
 
     pub(super) fn of_finding(finding: &Finding) -> Self {
-        // Its own message speaks of a target, which nobody gave here.
+        // Their own messages speak of a target, which nobody gave here, and of replay alone.
         let message = match finding.cleared_at() {
+            _ if finding.wants_a_catalog() => "the catalog is not all known".to_owned(),
             _ if !finding.wants_an_older_slot() => finding.message.clone(),
             Some(lsn) => format!("the database's oldest slot stands at {lsn}"),
             None => "the database has no valid slot".to_owned(),

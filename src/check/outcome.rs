@@ -39,6 +39,10 @@ pub(crate) struct Thresholds {
 }
 
 impl Thresholds {
+    pub(super) fn shortest(self) -> Option<Age> {
+        self.critical.or(self.warning)
+    }
+
     pub(super) fn longest(self) -> Option<Age> {
         self.warning.max(self.critical)
     }

@@ -76,7 +76,7 @@ impl Check<'_> {
             server: self.directory.filter(is_current),
             now: self.now,
             max_archive_lag: self.max_archive_lag,
-            max_silence: self.thresholds.longest(),
+            max_silence: self.thresholds.shortest(),
         };
         let warnings = inspection.hazards()?;
         Ok(CheckReport {

@@ -70,6 +70,11 @@ impl Finding {
         self.severity == Severity::Doubt
     }
 
+    /// Whether it is about no table or record, but about the catalog as a whole.
+    pub(crate) fn wants_a_catalog(&self) -> bool {
+        self.code == Code::Undecodable && self.lsn.is_none()
+    }
+
     /// Whether the slots were seen, and none is far enough back.
     pub(crate) fn wants_an_older_slot(&self) -> bool {
         self.code == Code::NoSlotToCopy && !self.is_doubt()
