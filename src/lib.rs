@@ -37,6 +37,7 @@ mod report;
 mod rewind;
 mod rmgr;
 mod source;
+mod spill;
 #[cfg(test)]
 mod testing;
 mod wal;

@@ -8,6 +8,7 @@ mod check;
 mod console;
 mod ddl;
 mod dump;
+mod extract;
 mod find_restart;
 mod generate;
 mod help;
@@ -80,6 +81,7 @@ enum CliCommand {
     Verify(verify::Verify),
     Catalog(catalog::CatalogCommand),
     Changes(changes::ChangesCommand),
+    Extract(extract::ExtractCommand),
     Generate(generate::Generate),
 }
 
@@ -99,6 +101,7 @@ impl CliCommand {
             Self::Verify(command) => command.run(console),
             Self::Catalog(command) => command.run(console),
             Self::Changes(command) => command.run(console),
+            Self::Extract(command) => command.run(console),
             Self::Generate(command) => command.run(Cli::command(), console),
         }
     }
