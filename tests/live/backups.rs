@@ -100,7 +100,10 @@ fn a_backup_recovers_exactly_as_far_as_verify_says() {
 fn a_backup_whose_first_segment_is_missing_is_not_covered() {
     let (server, archive) = archiving_server(*majors().last().unwrap(), "");
     server.sql("CREATE TABLE t (id int)");
-    let [old, new] = [1, 2].map(|id| (server.base_backup(NO_WAL), insert(&server, id)).0);
+    let old = server.base_backup(NO_WAL);
+    insert(&server, 1);
+    let new = server.base_backup(&["--wal-method=none", "--format=tar", "--gzip"]);
+    let last = insert(&server, 2);
     let start = given(&verify("", Some(&old), &archive))["start_lsn"].take();
     let first = server.value(&format!("SELECT pg_walfile_name('{}')", start.as_str().unwrap()));
     for file in crate::support::files_in(&archive) {
@@ -113,7 +116,11 @@ fn a_backup_whose_first_segment_is_missing_is_not_covered() {
     let states: Vec<_> =
         by_labels["backups"].as_array().unwrap().iter().map(|it| &it["status"]).collect();
     assert_eq!(states, ["not-covered", "covered"], "{by_labels:#}");
-    verify("", Some(&new), &archive).exits(0);
+    assert_eq!(given(&verify("", Some(&new), &archive).exits(0))["status"], "covered");
+    let renamed = server.dir().join("monday.tar.gz");
+    fs::copy(new.data_dir().join("base.tar.gz"), &renamed).unwrap();
+    let alone = walscan("verify --format json").arg(renamed).arg(archive.join(last)).run();
+    assert_eq!(given(&alone.exits(1))["status"], "not-covered");
     let text = walscan("verify").arg(old.data_dir()).arg(&archive).run().exits(1).stdout;
     assert!(text.starts_with("BROKEN  1 backup not covered, "), "{text}");
     assert!(fails_to_recover(&old, &archive, "").contains("could not locate required checkpoint"));

@@ -113,6 +113,16 @@ fn old_rows_need_page_images_and_not_logical_wal() {
         fs::write(server.dir().join("undo.sql"), script).unwrap();
         server.run("psql", &["-Xq", "-f", server.dir().join("undo.sql").to_str().unwrap()]);
         assert_eq!(server.value("SELECT count(DISTINCT id) FROM t"), "499");
+        server.each(&[
+            CREATE_OPAQUE_TYPE,
+            "CREATE TABLE odd AS SELECT '7'::opaque",
+            "DELETE FROM odd",
+        ]);
+        let limited = way(&check(&server, "-d postgres --route old-rows"), "old-rows");
+        assert_eq!(
+            (&limited["limit"]["code"], lsn(&limited)),
+            (&json!("undecodable"), server.lsn())
+        );
         assert_eq!(
             way(&check(&server, "-d postgres").exits(2), "replay")["limit"]["code"],
             "wal-level"

@@ -4,7 +4,6 @@ mod integrity;
 mod json;
 mod text;
 
-use std::ffi::OsStr;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -15,7 +14,7 @@ use self::json::JsonReport;
 use super::args::{OutputArgs, RangeArgs, ReportFormat, SourceArgs};
 use super::console::Console;
 use super::status::{Error, Status};
-use crate::cluster::DataDirectory;
+use crate::cluster::{self, DataDirectory};
 use crate::inspect::verify::{self, Backup, SourceServer, VerifyRequest};
 use crate::source::Archive;
 
@@ -110,21 +109,22 @@ fn server(archive: &Archive, console: &Console) -> SourceServer {
     }
 }
 
-/// The paths that are base backups: a folder with a label, or a `base.tar` or its folder.
+/// The paths that are base backups: a folder with a label, a tar of one, or the folder of a `base.tar`.
 fn given_backups(paths: &[PathBuf], console: &Console) -> Result<Vec<Backup>, Error> {
-    let is_base_tar = |name: &OsStr| name.as_encoded_bytes().starts_with(b"base.t");
-    let has_base_tar = |path: &Path| match fs::read_dir(path) {
-        Ok(entries) => entries.flatten().any(|entry| is_base_tar(&entry.file_name())),
-        Err(_) => path.is_file() && path.file_name().is_some_and(is_base_tar),
+    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
+    let may_be_packed = |path: &Path| match fs::read_dir(path) {
+        Ok(entries) => entries.flatten().any(|entry| name(&entry.path()).starts_with("base.t")),
+        Err(_) => name(path).split_once(".t").is_some_and(|(stem, _)| stem != "pg_wal"),
     };
     let mut backups = Vec::new();
     for path in paths {
         if path.join("backup_label").exists() {
             backups.push(Backup::given(&DataDirectory::open(path)?));
-        } else if !path.join("global/pg_control").exists() && has_base_tar(path) {
-            // Only its name suggests that it is one.
+        } else if may_be_packed(path) {
             match DataDirectory::open(path) {
-                Ok(directory) => backups.push(Backup::given(&directory)),
+                Ok(found) => backups.extend(found.is_base_backup().then(|| Backup::given(&found))),
+                Err(cluster::Error::NotADataDirectory(_)) => {}
+                // Only its name suggests that it is one, and its WAL can still be checked.
                 Err(error) => console.warn(format_args!("not judged as a base backup: {error}")),
             }
         }

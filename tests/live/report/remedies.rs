@@ -50,7 +50,7 @@ fn each_command_takes_its_event_back() {
         assert_eq!(needs_backup, [false, false, true, true, false], "{commands:#?}");
         commands.iter().rev().for_each(|command| apply(&server, command, &backup));
 
-        server.sql("TRUNCATE parted");
+        server.sql("DROP TABLE parted");
         let ddl =
             walscan("ddl --table parted --pgdata").arg(backup.data_dir()).arg(server.wal_dir());
         let text = ddl.run().exits(0).stdout;
