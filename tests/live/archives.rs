@@ -187,8 +187,10 @@ fn pg_basebackup() {
         assert_ne!(verify(&[&backup.data_dir()])["records"], 0);
         fill(&server, 10);
         archive_current_segment(&server);
-        let all = verify(&[&archive]);
-        assert_eq!(verify(&[&backup.data_dir(), &archive]), all, "{options:?}");
+        let (mut all, mut both) = (verify(&[&archive]), verify(&[&backup.data_dir(), &archive]));
+        // A backup goes by its path if it is given, and else by its label.
+        assert_ne!(all["backups"].take(), both["backups"].take());
+        assert_eq!(both, all, "{options:?}");
     }
 }
 
