@@ -65,12 +65,12 @@ impl Ddl {
     pub(super) fn run(self, console: &Console) -> Result<Status, Error> {
         let out = self.output.open(console)?;
         let choice = self.tables.choice()?;
-        let survey = Survey::open(&self.source, &self.range, console)?;
+        let survey = Survey::open(&self.source, &self.range, &self.catalog, console)?;
         let catalogs = self.catalog.open(&survey.archive, console)?;
         let list = read(&survey, catalogs.base(), &choice)?;
         let list = if self.all { list.with_all_ddl() } else { list };
 
-        let inputs = given_inputs(&self.source, &self.catalog);
+        let inputs = given_inputs(&self.source, &self.catalog, &survey.archive);
         let remedies = Remedies {
             history: &list.names.history,
             base: catalogs.base(),

@@ -55,7 +55,7 @@ impl ReportCommand {
             return Err("the report is an HTML page; name its file with --output".into());
         }
         let choice = self.tables.choice()?;
-        let survey = Survey::open(&self.source, &self.range, console)?;
+        let survey = Survey::open(&self.source, &self.range, &self.catalog, console)?;
         let catalogs = self.catalog.open(&survey.archive, console)?;
         let ddl = super::ddl::read(&survey, catalogs.base(), &choice)?.with_all_ddl();
         let investigation = Investigation {
@@ -66,7 +66,7 @@ impl ReportCommand {
             directory: catalogs.directory.as_ref(),
             range: survey.range.clone(),
             min_rows: self.min_rows,
-            inputs: given_inputs(&self.source, &self.catalog),
+            inputs: given_inputs(&self.source, &self.catalog, &survey.archive),
             options: &survey.options,
         };
         let incident = investigation.run()?;

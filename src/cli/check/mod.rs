@@ -149,7 +149,7 @@ impl CheckCommand {
             .into());
         }
         let choice = self.tables.choice()?;
-        let (archive, wal) = self.source.open(console)?;
+        let (archive, wal) = self.source.open_near(None, Some(&self.catalog), console)?;
         let catalogs = self.catalog.open(&archive, console)?;
         let check = Check {
             archive: &archive,
@@ -167,7 +167,7 @@ impl CheckCommand {
             thresholds,
             max_archive_lag: self.max_archive_lag,
             now,
-            inputs: given_inputs(&self.source, &self.catalog),
+            inputs: given_inputs(&self.source, &self.catalog, &archive),
             options: &self.source.scan_options(console),
         };
         Ok(check.run()?)
