@@ -92,13 +92,15 @@ impl Inspection<'_> {
 
     /// An `archive_command` may succeed and store nothing here, and `pg_receivewal` may have died.
     fn archive_behind(&self, server: &DataDirectory) -> Option<Hazard> {
-        let segments = self.wal.segments();
-        let next = segments.get(segments.iter().rposition(|it| it.has_stored_copy())? + 1)?;
-        let is_finished = next.end() <= self.recent.next;
-        let age = self.age_of(&server.wal_path().join(next.name().to_string()))?;
-        (is_finished && age >= self.max_archive_lag).then(|| {
+        let before = |lsn: Lsn| self.wal.segment_at(Lsn(lsn.0.checked_sub(1)?));
+        let last_finished = before(self.recent.next.round_down(self.wal.identity().segment_size));
+        let finished = std::iter::successors(last_finished, |segment| before(segment.start()));
+        let oldest = finished.take_while(|segment| !segment.has_stored_copy()).last()?;
+        let is_archive_given = wal::extent(self.wal).start < oldest.start();
+        let age = self.age_of(&server.wal_path().join(oldest.name().to_string()))?;
+        (is_archive_given && age >= self.max_archive_lag).then(|| {
             let message =
-                format!("the archive given lacks {}, last written {age} ago", next.name());
+                format!("the archive given lacks {}, last written {age} ago", oldest.name());
             Hazard::new("archive-stalled", message, "check archive_command, or pg_receivewal")
         })
     }
