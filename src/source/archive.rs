@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::backup_label::BackupLabel;
 use super::bad_copies::BadCopies;
 use super::cache::Cache;
 use super::error::{Error, shown};
@@ -54,6 +55,7 @@ pub(crate) struct Archive {
     inventory: Arc<Inventory>,
     histories: BTreeMap<TimelineId, Vec<Branch>>,
     timelines: Vec<Timeline>,
+    backup_labels: Vec<BackupLabel>,
     notes: Vec<String>,
     bad_copies: BadCopies,
     /// The restore command, and the note on where it found no more.
@@ -109,6 +111,7 @@ impl Archive {
             inventory: Arc::new(Inventory::new(files, listing.unlisted, segment_size)),
             histories: BTreeMap::new(),
             timelines: Vec::new(),
+            backup_labels: BackupLabel::list(listing.backup_labels, segment_size),
             notes: listing.notes,
             bad_copies: BadCopies::default(),
             restore,
@@ -148,6 +151,11 @@ impl Archive {
     /// Set when a path was a data directory, or its pg_wal.
     pub(crate) fn data_directory(&self) -> Option<&Path> {
         self.data_directory.as_deref()
+    }
+
+    /// In order of their starts.
+    pub(crate) fn backup_labels(&self) -> &[BackupLabel] {
+        &self.backup_labels
     }
 
     /// What the user should know about the files found.

@@ -27,6 +27,7 @@ pub(super) struct Listing {
     pub(super) segments: Vec<Arc<SegmentFile>>,
     pub(super) unlisted: Vec<UnlistedBlock>,
     pub(super) histories: Vec<(TimelineId, StoredFile)>,
+    pub(super) backup_labels: Vec<(SegmentName, u32)>,
     pub(super) data_directory: Option<PathBuf>,
     pub(super) notes: Vec<String>,
     /// Device and inode of each folder and tar read, which also ends link loops.
@@ -152,6 +153,9 @@ impl Listing {
     fn add(&mut self, name: FileName, stored: StoredFile) {
         match name {
             FileName::History(timeline, _) => self.histories.push((timeline, stored)),
+            FileName::BackupLabel(segment, offset) => {
+                return self.backup_labels.push((segment, offset));
+            }
             FileName::Segment(_, suffixes) if suffixes.is_unfamiliar && !stored.may_be_wal() => {
                 return;
             }
@@ -251,6 +255,7 @@ impl Listing {
         let interest = |member: &Path| match FileName::parse(last_part(member)) {
             Some(FileName::History(..)) => Interest::Likely,
             Some(FileName::Segment(..)) => Interest::Possible,
+            Some(FileName::BackupLabel(..)) => Interest::NameOnly,
             None => Interest::None,
         };
         let Some(tar) = Tar::open(place, &Purpose { name: "WAL", interest })? else {

@@ -8,6 +8,7 @@
 //! one [`Cache`], so that it is fetched once however often it is read.
 
 mod archive;
+mod backup_label;
 mod bad_copies;
 mod cache;
 mod codec;

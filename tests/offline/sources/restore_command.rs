@@ -16,6 +16,12 @@ fn copy_from(folder: &Path) -> String {
     format!("cp '{}'/%f \"%p\"", folder.display())
 }
 
+/// Printed commands repeat the source, and a restore command cannot list backup labels.
+fn answer(outcome: &Outcome) -> Vec<&str> {
+    let lines = outcome.stdout.lines().take_while(|line| !line.starts_with(r#"  "backups""#));
+    lines.filter(|line| !line.contains("walscan extract")).collect()
+}
+
 fn is_empty(folder: &TempDir) -> bool {
     fs::read_dir(folder).unwrap().next().is_none()
 }
@@ -32,7 +38,7 @@ fn it_gives_the_folders_answer_on_every_timeline_and_runs_once_for_each_file() {
             let restored =
                 restoring(words, &command).env("TMPDIR", temporary.path().to_str().unwrap());
             let outcome = restored.run().exits(expected.status);
-            assert!(outcome.stdout == expected.stdout, "{expected}\n{outcome}");
+            assert!(answer(&outcome) == answer(&expected), "{expected}\n{outcome}");
             let ending =
                 ["WAL ends where the restore command found no more", "status 1", "No such"];
             assert!(ending.iter().all(|words| outcome.stderr.contains(words)), "{outcome}");
@@ -151,8 +157,11 @@ fn any_clue_leads_to_an_archive_that_starts_late() {
             expected
         );
     }
-    let ddl = |command: Walscan| command.arg("--pgdata").arg(&demo).run().exits(0).stdout;
-    assert_eq!(ddl(restoring("ddl", &copy_from(&wal))), ddl(walscan("ddl").arg(&wal)));
+    let ddl = |command: Walscan| command.arg("--pgdata").arg(&demo).run().exits(0);
+    assert_eq!(
+        answer(&ddl(restoring("ddl", &copy_from(&wal)))),
+        answer(&ddl(walscan("ddl").arg(&wal)))
+    );
     let by_time = restoring("find-restart --time 2000-01-01T00:00Z", &copy_from(&wal));
     let outcome = by_time.arg("--pgdata").arg(&demo).run();
     assert!(outcome.status != 2 && outcome.stdout.contains("found no more"), "{outcome}");
