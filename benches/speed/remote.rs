@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use walscan::Lsn;
 
-use crate::corpus::{Corpus, published};
+use crate::corpus::{Corpus, PAGE_IMAGES, published};
 use crate::measure::{Run, compare};
 use crate::support::{Fault, ObjectStore, Proxy, copy_tree, files_in, scratch_dir};
 
 const LATENCY: Duration = Duration::from_millis(50);
 
-/// `WALSCAN_BENCH_MIB` sets the size of the corpus.
+/// `WALSCAN_BENCH_MIB` sets the size of the corpus that is verified.
 pub fn remote() {
     let mib = std::env::var("WALSCAN_BENCH_MIB").map_or(1024, |mib| mib.parse().unwrap());
     let corpus = Corpus::of(&published(mib));
@@ -42,11 +42,14 @@ pub fn remote() {
         crate::comparison_row("verify", "`rclone copy`", &corpus, &compare(&ours, &peer, clear));
     }
 
+    // This one has checkpoints, and so a restart point near the target.
+    let corpus = Corpus::of(&PAGE_IMAGES);
+    copy_tree(&corpus.wal(), &store.path("long"));
     proxy.take_requests();
     let target = Lsn(corpus.end.0 - (corpus.end.0 - corpus.start.0) / 8).to_string();
     let mut judge = Command::new(walscan);
     judge.env_clear().envs(proxy.variables());
-    judge.args(["find-restart", "--format=json", "--lsn", &target, "s3://bucket/zstd"]);
+    judge.args(["find-restart", "--format=json", "--lsn", &target, "s3://bucket/long"]);
     let report: serde_json::Value =
         serde_json::from_slice(&judge.output().unwrap().stdout).unwrap();
     let requests = proxy.take_requests();
@@ -55,7 +58,7 @@ pub fn remote() {
     println!(
         "\nA verdict on the last eighth needs {} of {} segments, and fetches all or part of {}.",
         report["required_segments"].as_array().unwrap().len(),
-        files_in(&store.path("zstd")).len(),
+        files_in(&store.path("long")).len(),
         objects.len()
     );
 }
