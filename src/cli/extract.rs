@@ -2,7 +2,9 @@
 
 use clap::{ArgGroup, Args, ValueEnum};
 
-use super::args::{CatalogArgs, Destination, SourceArgs, SpillArgs, TableArgs, TimeArg, parse_xid};
+use super::args::{
+    CatalogArgs, Destination, ReadTableArgs, SourceArgs, SpillArgs, TimeArg, parse_xid,
+};
 use super::atomic_file::OutputKind;
 use super::console::Console;
 use super::status::{Error, Status};
@@ -62,7 +64,7 @@ pub(super) struct ExtractCommand {
     xid: Option<Xid>,
 
     #[command(flatten)]
-    tables: TableArgs,
+    tables: ReadTableArgs,
 
     #[command(flatten)]
     catalog: CatalogArgs,

@@ -57,8 +57,8 @@ Exit status:
 
 /// Offline PostgreSQL WAL forensics and logical slot rewind planning
 ///
-/// Reads the WAL of PostgreSQL 13 to 18 from a data directory, an archive or a tar file. It needs
-/// no server, and only `replay` opens a network connection.
+/// Reads the WAL of PostgreSQL 13 to 18 from a data directory, an archive, a tar file or an object
+/// store. It needs no server, and only `replay` and a URL open a network connection.
 #[derive(Parser)]
 #[command(name = "walscan", version, after_help = AFTER_HELP, max_term_width = 100)]
 struct Cli {

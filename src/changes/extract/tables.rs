@@ -102,8 +102,8 @@ fn describe(schemas: &Schemas<'_>, database: Oid, oid: Oid, at: Lsn) -> Result<T
     match schemas.of_oid(database, oid, Moment::at(at)) {
         Found::Table(table) => Ok(table),
         Found::Unknown(reason) | Found::Refused(reason) => Err(Error::Undescribed(reason)),
-        Found::Toast | Found::Ignored => {
-            Err(Error::Undescribed(format!("relation {oid} is not a user's table").into()))
-        }
+        Found::Toast | Found::Ignored => Err(Error::Undescribed(
+            format!("relation {oid} is excluded, or is not a user's table").into(),
+        )),
     }
 }

@@ -122,10 +122,12 @@ fn partitions_are_followed_by_their_columns_names() {
     forget_wal(&server);
     let backup = server.base_backup(&["--wal-method=none"]);
     server.sql("UPDATE log SET id = id + 500 WHERE id % 10 = 0");
-    let before = copy_out(&server, "(TABLE log)", "");
+    let [before, low] = ["(TABLE log)", "low_all"].map(|rows| copy_out(&server, rows, ""));
     let xid = commit(&server, "ALTER TABLE log DETACH PARTITION high; TRUNCATE log");
     let found = extract("log", xid).arg("--pgdata").arg(backup.data_dir()).arg(archive(&server));
     assert_same_text(&found.run().exits(0).stdout, &before);
+    let part = extract("log", xid).words("--exclude-table hi* --pgdata").arg(backup.data_dir());
+    assert_same_text(&part.arg(archive(&server)).run().exits(0).stdout, &low);
 }
 
 #[test]
