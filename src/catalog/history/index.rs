@@ -76,7 +76,7 @@ impl History {
     }
 
     /// In commit order, then those still open.
-    pub(in crate::catalog) fn transactions(&self) -> &[CatalogXact] {
+    pub(crate) fn transactions(&self) -> &[CatalogXact] {
         &self.transactions
     }
 

@@ -83,6 +83,7 @@ fn carry_over(
         | Code::WalLevel
         | Code::WalIncomplete
         | Code::PublicationMissing
+        | Code::PreparedDdl
         | Code::TargetPastFork
         | Code::TimelineDiverged => Some(finding.clone()),
         Code::RestrictedOperation if finding.is_about_a_whole_database() => Some(finding.clone()),

@@ -41,6 +41,7 @@ fn carry_over(evidence: &Evidence<'_>, finding: &Finding) -> Option<Finding> {
         | Code::CatalogRemoved
         | Code::CatalogExposed
         | Code::CommitLogTruncated
+        | Code::PreparedDdl
         | Code::NoSlotToCopy
         | Code::TransactionStartMissing
         | Code::Undecodable

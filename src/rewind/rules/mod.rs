@@ -6,6 +6,7 @@ mod continuity;
 #[cfg(test)]
 mod demo;
 mod operations;
+mod prepared_ddl;
 mod publication;
 mod restart_point;
 mod tablespace;
@@ -22,6 +23,7 @@ pub(super) fn apply(evidence: &Evidence<'_>) -> Vec<Finding> {
     findings.extend(continuity::check(evidence));
     findings.extend(wal_level::check(evidence));
     findings.extend(commit_log::check(evidence));
+    findings.extend(prepared_ddl::check(evidence));
     findings.extend(operations::check(evidence));
     findings.extend(tablespace::check(evidence));
     findings.extend(publication::check(evidence));

@@ -18,7 +18,8 @@
 //! An ordinary slot saves no such file: when it restarts at a point, it has already saved the later
 //! ones. The same holds for a rewound slot that reconnects after its `restart_lsn` has moved. That
 //! cannot pass a transaction with a record after the restart point until the slot has read its commit,
-//! and the rule below covers the transactions that have none.
+//! and the rule below covers the transactions that have none. Before 16 it may still move to a
+//! shutdown checkpoint from before that commit, which is `rules::prepared_ddl`.
 
 use super::phases::Build;
 use super::trace::{DdlXact, Trace};

@@ -3,7 +3,7 @@
 use super::named::Expected::{Refused, Works};
 use super::named::{cases, check, play};
 use super::trial::Trial;
-use crate::support::{Server, for_each_major, walscan};
+use crate::support::{Server, Verdict, for_each_major, walscan};
 
 const SCHEMA: &str = "
     CREATE TABLE t (id int PRIMARY KEY, v text);
@@ -70,8 +70,6 @@ cases! {
         "slot other\n{}",
         ddl_across_two_records("CHECKPOINT", "1", "ALTER TABLE t ADD n int", "INSERT INTO t VALUES (1, 'a', 1)")
     ) => Works;
-    prepared_ddl_is_not_lost_at_a_shutdown:
-        format!("slot old\nCHECKPOINT\n{}", prepared_ddl_across_a_shutdown("CHECKPOINT")) => Works;
     an_origin_made_while_the_builder_starts_is_named: "
         1: BEGIN; INSERT INTO u VALUES (1)
         CHECKPOINT
@@ -86,6 +84,56 @@ cases! {
         4: SELECT pg_replication_origin_session_setup('upstream')
         4: SELECT pg_replication_origin_xact_setup('0/1', now()); INSERT INTO t VALUES (1)
         3: COMMIT" => Works;
+}
+
+/// Before 16 a reconnect could still lose it, so then the verdict is unknown.
+#[test]
+fn prepared_ddl_is_not_lost_at_a_shutdown() {
+    let script = format!("slot old\nCHECKPOINT\n{}", prepared_ddl_across_a_shutdown("CHECKPOINT"));
+    for_each_major(|major| {
+        let mut player = play(major, SCHEMA, &script);
+        for rewind in Trial::choosing(PUBLICATION).hold(&mut player) {
+            let is_doubted = major < 16 && !rewind.is_suggested;
+            let verdict = if is_doubted { Verdict::Unknown } else { Verdict::Safe };
+            assert!(rewind.works() && rewind.harm.is_empty(), "{rewind}");
+            assert_eq!(
+                (rewind.report.verdict, rewind.report.has("prepared-ddl")),
+                (verdict, is_doubted)
+            );
+        }
+    });
+}
+
+/// The server's own slot does this too. 13 gets this case right, but no test shows that it always does.
+#[test]
+fn on_14_and_15_a_slot_that_restarts_at_the_shutdown_misses_prepared_ddl() {
+    for_each_major(|major| {
+        let mut server = Server::started(major);
+        server.each(&[SCHEMA, "SELECT pg_create_logical_replication_slot('own', 'test_decoding')"]);
+        let target = server.lsn();
+        server.sql("BEGIN; ALTER TABLE t RENAME v TO w; PREPARE TRANSACTION 'ddl'");
+        server.restart();
+        let mut open = server.session();
+        open.sql("BEGIN; INSERT INTO u VALUES (1)");
+        server.each(&["COMMIT PREPARED 'ddl'", "CHECKPOINT"]);
+        let read = || {
+            server
+                .session()
+                .column("SELECT data FROM pg_logical_slot_get_changes('own', NULL, NULL)")
+        };
+        // A slot has one candidate for its `restart_lsn` at a time, so the move takes two reads.
+        read();
+        read();
+        server.sql("INSERT INTO t VALUES (1, 'a')");
+        let has_old_name = read().concat().contains(" v[text]:'a'");
+        let report =
+            walscan(&format!("find-restart --lsn {target} --table u")).arg(server.data_dir()).run();
+        assert_eq!(
+            [has_old_name, report.stdout.contains("[prepared-ddl]")],
+            [(14..16).contains(&major), major < 16],
+            "{report}"
+        );
+    });
 }
 
 /// The other slot may not exist yet, so the refusal does not depend on there being one.

@@ -45,6 +45,8 @@ pub(crate) struct WalSummary {
     pub(crate) level_periods: Vec<LevelPeriod>,
     pub(crate) last_checkpoint: Option<Lsn>,
     pub(crate) last_shutdown: Option<Lsn>,
+    /// The shutdown checkpoints and ends of recovery, in order.
+    pub(crate) stops: Vec<Lsn>,
     pub(crate) last_time: Option<Timestamp>,
 }
 
@@ -61,6 +63,7 @@ impl Default for WalSummary {
             level_periods: vec![LevelPeriod { start: None, level: None, has_changes: false }],
             last_checkpoint: None,
             last_shutdown: None,
+            stops: Vec::new(),
             last_time: None,
         }
     }
@@ -168,6 +171,7 @@ impl WalSummary {
             Landmark::Checkpoint { lsn, wal_level, is_shutdown, .. } => {
                 self.last_checkpoint = Some(lsn);
                 self.last_shutdown = is_shutdown.then_some(lsn).or(self.last_shutdown);
+                self.stops.extend(is_shutdown.then_some(lsn));
                 self.note_level(wal_level);
             }
             Landmark::Parameters { lsn, wal_level } => {
@@ -177,7 +181,7 @@ impl WalSummary {
                     has_changes: false,
                 });
             }
-            Landmark::Promotion { .. } => {}
+            Landmark::Promotion { lsn } => self.stops.push(lsn),
         }
     }
 
