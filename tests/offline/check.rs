@@ -30,8 +30,9 @@ fn age(time: &Value) -> i64 {
 #[test]
 fn each_route_goes_as_far_back_as_find_restart_allows() {
     for_each_major(|major| {
+        let last_case = if major < 16 { "prepared-ddl" } else { "restricted-operation" };
         for (name, expected) in [
-            ("cases", ["wal-start", "restricted-operation", "wal-start"]),
+            ("cases", ["wal-start", last_case, "wal-start"]),
             ("busy", ["wal-start"; 3]),
             ("wal-level", ["wal-level"; 3]),
             ("running", ["wal-start", "pending-operation", "wal-start"]),

@@ -172,7 +172,8 @@ mod tests {
             let mut expected: BTreeSet<_> = all.map(key).collect();
             expected.extend(["wal/00000002.history".into(), "wal/z/base.tar".into()]);
             let label = format!("wal/{}.00000028.backup", name(1, 99_999));
-            let keys = expected.iter().cloned().chain([label, "walrus".into()]).collect();
+            expected.insert(label);
+            let keys = expected.iter().cloned().chain(["walrus".into()]).collect();
             let names = Arc::new(Names { keys, gives_tokens, ..Names::default() });
 
             let (objects, skipped) = find(&names).unwrap();

@@ -22,7 +22,7 @@ const KEYS_PER_PROBE: usize = 8;
 /// What a URL names.
 pub(in crate::source) enum Found {
     Object(Object),
-    /// The segments, history files and tars below it.
+    /// The segments, history files, backup labels and tars below it.
     Folder {
         objects: Vec<Object>,
         skipped: Vec<SkippedRun>,

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{ANY_MAJOR, Facts, find_restart, judge};
-use crate::support::{Fixture, Report, Severity, Verdict, for_each_major, scratch_dir};
+use crate::support::{Finding, Fixture, Report, Severity, Verdict, for_each_major, scratch_dir};
 
 /// Judges the whole history of operations by the rules that look at chosen tables only.
 fn choose(major: u8, args: &[&str]) -> Report {
@@ -14,10 +14,15 @@ fn choose(major: u8, args: &[&str]) -> Report {
     command.run().report()
 }
 
+/// The history has DDL that was prepared across a restart, which is a doubt whatever is chosen.
+fn objections(report: &Report) -> impl Iterator<Item = &Finding> {
+    report.objections().filter(|finding| finding.code != "prepared-ddl")
+}
+
 #[track_caller]
 fn assert_blocked_by(report: &Report, tables: &[&str]) {
     let blockers: BTreeSet<_> =
-        report.objections().map(|finding| finding.relation.as_deref()).collect();
+        objections(report).map(|finding| finding.relation.as_deref()).collect();
     assert!(
         blockers == tables.iter().copied().map(Some).collect(),
         "expected {tables:?}\n{report}"
@@ -28,7 +33,9 @@ fn assert_blocked_by(report: &Report, tables: &[&str]) {
 fn an_operation_on_another_table_is_a_warning() {
     for_each_major(|major| {
         let lookalikes = "t_untouched,t_grant,t_reindex,t_vacuum_tail,t_crashed,t_attach,t_detach,t_add_foreign_key__referenced";
-        let report = choose(major, &["--table", lookalikes]).is(Verdict::Safe);
+        let verdict = if major < 16 { Verdict::Unknown } else { Verdict::Safe };
+        let report = choose(major, &["--table", lookalikes]).is(verdict);
+        assert_blocked_by(&report, &[]);
         assert_eq!(report.finding("restricted-operation").severity, Severity::Warning);
     });
 }
