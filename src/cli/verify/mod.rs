@@ -16,7 +16,7 @@ use super::console::Console;
 use super::status::{Error, Status};
 use crate::cluster::{self, DataDirectory};
 use crate::inspect::verify::{self, Backup, SourceServer, VerifyRequest};
-use crate::source::Archive;
+use crate::source::{self, Archive};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -114,7 +114,10 @@ fn given_backups(paths: &[PathBuf], console: &Console) -> Result<Vec<Backup>, Er
     let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
     let may_be_packed = |path: &Path| match fs::read_dir(path) {
         Ok(entries) => entries.flatten().any(|entry| name(&entry.path()).starts_with("base.t")),
-        Err(_) => name(path).split_once(".t").is_some_and(|(stem, _)| stem != "pg_wal"),
+        Err(_) => match name(path).split_once(".t") {
+            Some((stem, _)) => stem != "pg_wal",
+            None => source::is_url(path),
+        },
     };
     let mut backups = Vec::new();
     for path in paths {

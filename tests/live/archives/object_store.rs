@@ -97,7 +97,8 @@ fn a_backups_tars_are_read_where_they_lie() {
         let url = format!("s3://bucket/{:.4}", compression);
         backup.assert_is_at(format!("{url}{base}").as_ref(), |command| proxy.lead(command));
         let local = walscan("verify").arg(backup.tars.data_dir()).run().exits(0);
-        assert_eq!(proxy.lead(walscan("verify").arg(url)).run().stdout, local.stdout);
+        let expected = local.stdout.replace(backup.tars.data_dir().to_str().unwrap(), &url);
+        assert_eq!(proxy.lead(walscan("verify").arg(url)).run().stdout, expected);
     }
 }
 

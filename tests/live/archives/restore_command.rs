@@ -9,7 +9,11 @@ fn an_encrypted_repository_gives_the_plain_folders_answers_and_restores_a_slots_
     let history = History::write(ARCHIVERS_MAJOR);
     let settings =
         "repo1-cipher-type=aes-256-cbc\nrepo1-cipher-pass=open-sesame\ncompress-type=lz4";
-    let files = files_in(&history.archive);
+    // A command cannot list, so backup labels are not found through it.
+    let is_label = |file: &std::path::PathBuf| file.extension().is_some_and(|it| it == "backup");
+    let (labels, files): (Vec<_>, Vec<_>) =
+        files_in(&history.archive).into_iter().partition(is_label);
+    labels.iter().for_each(|label| std::fs::remove_file(label).unwrap());
     let (repo, config) = pgbackrest_repository(&history.server, "repo", settings, &files);
     walscan("verify").arg(repo).run().refuses(&["encrypted", "--restore-command"]);
 
