@@ -74,8 +74,8 @@ fn run_twin(server: &mut Server, seed: u64, identity: Option<&'static str>) -> L
     start
 }
 
-/// A stream without what twins need not share: xids, and how a TRUNCATE is told.
-fn comparable(stream: &str) -> String {
+/// A stream's entries, without what twins need not share: xids, and how a TRUNCATE is told.
+fn comparable(stream: &str) -> Vec<String> {
     let mut marked = format!("\n{stream}");
     for start in ["BEGIN ", "COMMIT ", "table ", "message: "] {
         marked = marked.replace(&format!("\n{start}"), &format!("\n\0{start}"));
@@ -87,6 +87,12 @@ fn comparable(stream: &str) -> String {
     });
     let mut entries: Vec<_> = entries.filter(|entry| !entry.is_empty()).collect();
     entries.dedup_by(|a, b| *a == "COMMIT\n" && a == b);
+    entries.into_iter().map(str::to_owned).collect()
+}
+
+/// Twins with different identities may store rows in different places, so scans differ in order.
+fn sorted_within_transactions(mut entries: Vec<String>) -> String {
+    entries.split_mut(|entry| entry == "COMMIT\n").for_each(<[String]>::sort);
     entries.concat()
 }
 
@@ -97,7 +103,7 @@ fn old_rows_are_those_that_a_twin_logs() {
         let witnessed = |server: &Server| comparable(&Witness::existing(server).stream(""));
         let mut full = server(major, seed, "logical");
         run_twin(&mut full, history, Some("FULL"));
-        let whole_rows = witnessed(&full);
+        let whole_rows = sorted_within_transactions(witnessed(&full));
         assert!(whole_rows.matches("old-key:").count() > 30, "the history is too thin");
 
         let mut logged = String::new();
@@ -107,15 +113,16 @@ fn old_rows_are_those_that_a_twin_logs() {
             let (rows, twins) = (contents(&server, "postgres"), contents(&full, "postgres"));
             assert!(rows == twins, "at {level}, the twins have come to differ");
             if level == "logical" {
-                logged = witnessed(&server);
+                logged = witnessed(&server).concat();
             }
             let found = |options| {
                 let run = changes(&server, start, "--format test-decoding").words(options).run();
                 comparable(&run.exits(0).stdout)
             };
-            assert_same_text(&found(""), &logged);
-            assert_same_text(&found("--full-rows --jobs 1"), &whole_rows);
-            assert_same_text(&found("--full-rows --jobs 5 --work-mem 64kB"), &whole_rows);
+            assert_same_text(&found("").concat(), &logged);
+            for options in ["--full-rows --jobs 1", "--full-rows --jobs 5 --work-mem 64kB"] {
+                assert_same_text(&sorted_within_transactions(found(options)), &whole_rows);
+            }
         }
     });
 }
