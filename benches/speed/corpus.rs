@@ -10,6 +10,16 @@ use crate::support::{Server, copy_tree, files_in, stdout_of};
 
 pub const MAJOR: u8 = 17;
 const GIB: u64 = 1 << 30;
+const SETTINGS: &str = "
+shared_buffers = 1GB
+synchronous_commit = off
+max_wal_size = 20GB
+min_wal_size = 32MB
+wal_keep_size = 0
+wal_recycle = off
+max_connections = 600
+max_prepared_transactions = 10000
+";
 
 /// What the server does. `step` is the body of a PL/pgSQL loop over `n`.
 pub struct Workload {
@@ -59,6 +69,19 @@ pub const PAGE_IMAGES: Workload = Workload {
            WHERE id = ANY (ARRAY(SELECT (n % 100 * 100 + page) * 31 + 1 FROM generate_series(0, 99) page));
            COMMIT;",
     until: Until::Bytes(GIB),
+};
+
+/// Tables that are made, altered, granted on, truncated and dropped, with one row written to each.
+pub const MOSTLY_DDL: Workload = Workload {
+    name: "mostly-ddl",
+    setup: "",
+    step: "EXECUTE format('CREATE TABLE t%s (id int PRIMARY KEY, note text)', n); COMMIT;
+           EXECUTE format('INSERT INTO t%s VALUES (1)', n); COMMIT;
+           EXECUTE format('ALTER TABLE t%s ADD COLUMN extra int', n); COMMIT;
+           EXECUTE format('GRANT SELECT ON t%s TO PUBLIC', n); COMMIT;
+           EXECUTE format('TRUNCATE t%s', n); COMMIT;
+           IF n >= 1000 THEN EXECUTE format('DROP TABLE t%s', n - 1000); COMMIT; END IF;",
+    until: Until::Bytes(GIB / 4),
 };
 
 pub const TEN_GIB: Workload = Workload {
@@ -125,11 +148,27 @@ fn cache_dir() -> PathBuf {
 
 impl Corpus {
     pub fn of(workload: &Workload) -> Self {
-        let dir = cache_dir().join(workload.name);
+        let work = |server: &Server, start: Lsn| match workload.until {
+            Until::Bytes(bytes) => {
+                let goes_on = format!("pg_current_wal_insert_lsn() < '{}'", Lsn(start.0 + bytes));
+                repeat_while(server, &goes_on, workload.step);
+            }
+            Until::Steps(steps) => repeat(server, steps, workload.step),
+        };
+        Self::written_by(workload.name, |server| drop(server.sql(workload.setup)), work)
+    }
+
+    /// `work` is given the LSN at which it starts.
+    pub fn written_by(
+        name: &str,
+        setup: impl FnOnce(&Server),
+        work: impl FnOnce(&Server, Lsn),
+    ) -> Self {
+        let dir = cache_dir().join(name);
         let range = dir.join("range");
         if !range.exists() {
             let _ = fs::remove_dir_all(&dir);
-            let (start, end) = write(workload, &dir);
+            let (start, end) = write(&dir, setup, work);
             fs::write(&range, format!("{start} {end}")).unwrap();
         }
         let range = fs::read_to_string(range).unwrap();
@@ -195,27 +234,31 @@ impl Corpus {
     }
 }
 
-fn write(workload: &Workload, dir: &Path) -> (Lsn, Lsn) {
+/// Runs the body of a PL/pgSQL loop for each `n` below `steps`.
+pub fn repeat(server: &Server, steps: u32, step: &str) {
+    repeat_while(server, &format!("n < {steps}"), step);
+}
+
+fn repeat_while(server: &Server, goes_on: &str, step: &str) {
+    let body = format!(
+        "DECLARE n bigint := 0; BEGIN WHILE {goes_on} LOOP {step} n := n + 1; END LOOP; END"
+    );
+    let mut psql = server.command("psql");
+    psql.arg("-h").arg(server.dir()).args(["-U", "postgres", "-c"]);
+    stdout_of(psql.arg(format!("DO $$ {body} $$")));
+}
+
+fn write(dir: &Path, setup: impl FnOnce(&Server), work: impl FnOnce(&Server, Lsn)) -> (Lsn, Lsn) {
     let mut server = Server::new(MAJOR, &["--wal-segsize=16"]);
-    server.configure("shared_buffers = 1GB\nsynchronous_commit = off\nmax_wal_size = 20GB\nwal_keep_size = 0\nmin_wal_size = 32MB\nwal_recycle = off");
+    server.configure(SETTINGS);
     server.start();
-    server.sql(workload.setup);
+    setup(&server);
     server.each(&["VACUUM ANALYZE", "SELECT pg_switch_wal()", "CHECKPOINT"]);
     let start: Lsn = server
         .value("SELECT lsn FROM pg_create_logical_replication_slot('peer', 'test_decoding')")
         .parse()
         .unwrap();
-    let goes_on = match workload.until {
-        Until::Bytes(bytes) => format!("pg_current_wal_insert_lsn() < '{}'", Lsn(start.0 + bytes)),
-        Until::Steps(steps) => format!("n < {steps}"),
-    };
-    let body = format!(
-        "DECLARE n bigint := 0; BEGIN WHILE {goes_on} LOOP {} n := n + 1; END LOOP; END",
-        workload.step
-    );
-    let mut psql = server.command("psql");
-    psql.arg("-h").arg(server.dir()).args(["-U", "postgres", "-c"]);
-    stdout_of(psql.arg(format!("DO $$ {body} $$")));
+    work(&server, start);
     let end = server.lsn();
     server.stop();
 

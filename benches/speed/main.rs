@@ -4,6 +4,7 @@
 #![allow(clippy::print_stdout, reason = "the tables are its result")]
 
 mod corpus;
+mod growth;
 mod measure;
 mod recovery;
 mod remote;
@@ -13,11 +14,11 @@ pub mod support;
 
 use std::path::{Path, PathBuf};
 
-use corpus::{Corpus, EXTREMES, MAJOR, PAGE_IMAGES, SMALL_RECORDS, TEN_GIB};
+use corpus::{Corpus, EXTREMES, MAJOR, MOSTLY_DDL, PAGE_IMAGES, SMALL_RECORDS, TEN_GIB};
 use measure::{Comparison, Run, compare, evict, median};
 use support::{Install, scratch_dir};
 
-const SECTIONS: [(&str, fn()); 11] = [
+const SECTIONS: [(&str, fn()); 13] = [
     ("corpora", corpora),
     ("peers", peers),
     ("replay", replay::replay),
@@ -27,6 +28,8 @@ const SECTIONS: [(&str, fn()); 11] = [
     ("threads", threads),
     ("cold", cold),
     ("scale", scale),
+    ("growth", growth::growth),
+    ("week", growth::week),
     ("archive", archive),
     ("remote", remote::remote),
 ];
@@ -84,8 +87,11 @@ fn comparison_row(ours: &str, peer: &str, corpus: &str, result: &Comparison) {
 
 /// Writes every corpus first, so that no server disturbs a measurement.
 fn corpora() {
+    growth::write_corpora();
     heading("Corpus | MiB of WAL");
-    for workload in [SMALL_RECORDS, PAGE_IMAGES].iter().chain(&EXTREMES).chain([&TEN_GIB]) {
+    for workload in
+        [SMALL_RECORDS, PAGE_IMAGES, MOSTLY_DDL].iter().chain(&EXTREMES).chain([&TEN_GIB])
+    {
         let corpus = Corpus::of(workload);
         println!("| {} | {} |", workload.name, (corpus.end.0 - corpus.start.0) >> 20);
     }
@@ -98,6 +104,8 @@ fn peers() {
         ("stats", "--stats"),
         ("find-restart --lsn START --pgdata", "--quiet"),
         ("ddl --pgdata", "--quiet"),
+        ("xacts", "--quiet"),
+        ("xacts --pgdata", "--quiet"),
         ("dump", ""),
         ("dump --pgdata", ""),
     ];
@@ -115,6 +123,12 @@ fn peers() {
             );
         }
     }
+    let corpus = Corpus::of(&MOSTLY_DDL);
+    let (ours, wal) = ("find-restart --lsn START --pgdata", corpus.wal());
+    let verdict = command(&corpus, ours, &wal).or_objecting();
+    let result = compare(&verdict, &pg_waldump(&corpus, "--quiet", &wal), || ());
+    comparison_row(ours, "`pg_waldump --quiet`", MOSTLY_DDL.name, &result);
+
     let corpus = Corpus::of(&SMALL_RECORDS);
     let server = corpus.server();
     let query = "SELECT count(*) FROM pg_logical_slot_peek_changes('peer', NULL, NULL)";
@@ -164,9 +178,23 @@ fn threads() {
     comparison_row("verify --jobs 2", "`verify --jobs 1`", SMALL_RECORDS.name, &result);
 
     // The first thread runs the ordered stage, and all else that is not parallel.
-    let run = ours("find-restart --lsn START --pgdata");
-    let share = median((0..9).map(|_| run.main_thread_seconds() / run.cost().cpu_seconds));
-    println!("\n`find-restart` spends {:.1}% of its CPU time outside the workers.", share * 100.0);
+    println!();
+    heading("walscan | CPU time outside the workers");
+    for words in [
+        "verify",
+        "stats",
+        "find-restart --lsn START --pgdata",
+        "ddl --pgdata",
+        "xacts",
+        "dump",
+        "changes --start START --pgdata",
+        "check --pgdata",
+        "report --output /dev/null --pgdata",
+    ] {
+        let run = command(&corpus, words, &corpus.wal()).or_objecting();
+        let share = median((0..3).map(|_| run.main_thread_seconds() / run.cost().cpu_seconds));
+        println!("| `{}` | {:.1}% |", words.split(' ').next().unwrap(), share * 100.0);
+    }
 }
 
 fn cold() {
@@ -207,7 +235,7 @@ fn scale() {
     let corpus = Corpus::of(&TEN_GIB);
     row("the first GiB of ten-gib", &|words| {
         // The data directory is ahead of this part, so a verdict on it is unknown.
-        command(&corpus, words, &corpus.first_gib()).or_unknown()
+        command(&corpus, words, &corpus.first_gib()).or_objecting()
     });
     row(TEN_GIB.name, &|words| command(&corpus, words, &corpus.wal()));
 }

@@ -15,7 +15,7 @@ use crate::support::files_in;
 #[derive(Clone)]
 pub struct Run {
     words: Vec<OsString>,
-    may_be_unknown: bool,
+    may_object: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -33,7 +33,7 @@ impl fmt::Display for Cost {
 
 impl Run {
     pub fn new(program: impl AsRef<OsStr>) -> Self {
-        Self { words: vec![program.as_ref().into()], may_be_unknown: false }
+        Self { words: vec![program.as_ref().into()], may_object: false }
     }
 
     pub fn arg(mut self, arg: impl AsRef<OsStr>) -> Self {
@@ -50,9 +50,9 @@ impl Run {
         other.words.into_iter().fold(self, Self::arg)
     }
 
-    /// Accepts walscan's exit status for unknown as well.
-    pub fn or_unknown(self) -> Self {
-        Self { may_be_unknown: true, ..self }
+    /// Accepts walscan's exit statuses for no and for unknown as well.
+    pub fn or_objecting(self) -> Self {
+        Self { may_object: true, ..self }
     }
 
     /// Runs it once, under GNU time.
@@ -63,18 +63,15 @@ impl Run {
         let output = time.output().expect("GNU time is installed");
         let wall_seconds = start.elapsed().as_secs_f64();
         let stderr = String::from_utf8_lossy(&output.stderr);
-        let is_unknown = self.may_be_unknown && output.status.code() == Some(3);
-        assert!(output.status.success() || is_unknown, "{:?}: {stderr}", self.words);
+        let objects = self.may_object && matches!(output.status.code(), Some(1 | 3));
+        assert!(output.status.success() || objects, "{:?}: {stderr}", self.words);
         let figures: Vec<f64> =
             stderr.lines().last().unwrap().split(' ').map(|n| n.parse().unwrap()).collect();
         Cost { wall_seconds, cpu_seconds: figures[0] + figures[1], peak_mib: figures[2] / 1024.0 }
     }
 
-    /// The shortest time, which is one with the files cached, and the highest peak.
     pub fn best_of_three(&self) -> Cost {
-        let mut costs = [(); 3].map(|()| self.cost());
-        costs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
-        Cost { peak_mib: Cost::typical(&costs).peak_mib, ..costs[0] }
+        Cost::best([(); 3].map(|()| self.cost()))
     }
 
     /// The CPU time of its first thread, read from the process before that is reaped.
@@ -87,7 +84,7 @@ impl Run {
         waitid(WaitId::Pid(Pid::from_child(&child)), WaitIdOptions::EXITED | WaitIdOptions::NOWAIT)
             .unwrap();
         let schedule = fs::read_to_string(format!("/proc/{}/schedstat", child.id())).unwrap();
-        assert!(child.wait().unwrap().success());
+        assert!(child.wait().unwrap().success() || self.may_object);
         schedule.split(' ').next().unwrap().parse::<f64>().unwrap() / 1e9
     }
 }
@@ -99,6 +96,12 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
 }
 
 impl Cost {
+    /// The shortest time, which is one with the files cached, and the highest peak.
+    pub fn best(mut costs: [Self; 3]) -> Self {
+        costs.sort_by(|a, b| a.wall_seconds.total_cmp(&b.wall_seconds));
+        Self { peak_mib: Self::typical(&costs).peak_mib, ..costs[0] }
+    }
+
     /// The median times and the highest peak.
     pub fn typical(costs: &[Self]) -> Self {
         Self {

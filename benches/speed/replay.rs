@@ -17,8 +17,8 @@ const SLOW_BYTES_PER_SECOND: f64 = 10e6;
 /// The unit of the times in `/proc`.
 const TICKS_PER_SECOND: f64 = 100.0;
 
-/// A server with two slots: `own` at the start of the corpus, and `present` at its end. The client
-/// confirms nothing, so they serve any number of runs.
+/// A server with the slot `present` at the end of the corpus. The client confirms nothing, so a slot
+/// serves any number of runs.
 struct Bench {
     server: Server,
     start: Lsn,
@@ -38,6 +38,7 @@ struct Stream {
 pub fn replay() {
     let mib = env::var("WALSCAN_BENCH_MIB").map_or(1024, |mib| mib.parse().unwrap());
     let bench = Bench::new(&Corpus::of(&published(mib)));
+    bench.server.sql("SELECT pg_copy_logical_replication_slot('peer', 'own', false, 'pgoutput')");
     let (_, expected) = bench.by_server();
     let by_walscan = |bytes_per_second| {
         let (cost, stream) = bench.by_walscan(bytes_per_second);
@@ -57,11 +58,16 @@ pub fn replay() {
     println!("| {} MB/s | | {slow} | |", SLOW_BYTES_PER_SECOND / 1e6);
 }
 
+/// The best of three replays of a corpus that has the publication `everything`.
+pub fn cost_of_replay(corpus: &Corpus) -> Cost {
+    let bench = Bench::new(corpus);
+    Cost::best([(); 3].map(|()| bench.by_walscan(UNLIMITED).0))
+}
+
 impl Bench {
     fn new(corpus: &Corpus) -> Self {
         let server = corpus.server();
         server.each(&[
-            "SELECT pg_copy_logical_replication_slot('peer', 'own', false, 'pgoutput')",
             "SELECT pg_create_logical_replication_slot('present', 'pgoutput')",
             "SET synchronous_commit = on; INSERT INTO history VALUES (0, 0, now())",
         ]);
