@@ -1,9 +1,5 @@
 //! Reading the fields of PostgreSQL's little-endian structs, one after another.
 
-use nom::Parser;
-use nom::bytes::complete::{take, take_till};
-use nom::number::complete::{le_i16, le_i32, le_i64, le_u8, le_u16, le_u32, le_u64};
-
 use super::ids::{BlockNumber, FileNode, Oid, Tid};
 use super::lsn::Lsn;
 use super::timestamp::Timestamp;
@@ -26,10 +22,10 @@ pub(crate) struct Fields<'a> {
 }
 
 macro_rules! numbers {
-    ($($name:ident: $type:ty = $parser:expr;)*) => {$(
-        #[inline]
+    ($($name:ident: $type:ty = $from_bytes:expr;)*) => {$(
+        #[inline(always)]
         pub(crate) fn $name(&mut self) -> Result<$type, Malformed> {
-            self.parse($parser)
+            self.array().map($from_bytes)
         }
     )*};
 }
@@ -48,29 +44,26 @@ impl<'a> Fields<'a> {
         Ok(fields)
     }
 
-    #[inline]
-    fn parse<T>(
-        &mut self,
-        mut parser: impl Parser<&'a [u8], Output = T, Error = ()>,
-    ) -> Result<T, Malformed> {
-        let (rest, value) = parser.parse_complete(self.rest).map_err(|_| Malformed::TOO_SHORT)?;
+    #[inline(always)]
+    fn array<const N: usize>(&mut self) -> Result<[u8; N], Malformed> {
+        let (array, rest) = self.rest.split_first_chunk().ok_or(Malformed::TOO_SHORT)?;
         self.rest = rest;
-        Ok(value)
+        Ok(*array)
     }
 
     numbers! {
-        u8: u8 = le_u8;
-        u16: u16 = le_u16;
-        u32: u32 = le_u32;
-        u64: u64 = le_u64;
-        i16: i16 = le_i16;
-        i32: i32 = le_i32;
-        i64: i64 = le_i64;
-        bool: bool = le_u8.map(|byte| byte != 0);
-        oid: Oid = le_u32.map(Oid);
-        xid: Xid = le_u32.map(Xid);
-        lsn: Lsn = le_u64.map(Lsn);
-        timestamp: Timestamp = le_i64.map(Timestamp);
+        u8: u8 = u8::from_le_bytes;
+        u16: u16 = u16::from_le_bytes;
+        u32: u32 = u32::from_le_bytes;
+        u64: u64 = u64::from_le_bytes;
+        i16: i16 = i16::from_le_bytes;
+        i32: i32 = i32::from_le_bytes;
+        i64: i64 = i64::from_le_bytes;
+        bool: bool = |[byte]| byte != 0;
+        oid: Oid = |bytes| Oid(u32::from_le_bytes(bytes));
+        xid: Xid = |bytes| Xid(u32::from_le_bytes(bytes));
+        lsn: Lsn = |bytes| Lsn(u64::from_le_bytes(bytes));
+        timestamp: Timestamp = |bytes| Timestamp(i64::from_le_bytes(bytes));
     }
 
     #[inline]
@@ -86,12 +79,13 @@ impl<'a> Fields<'a> {
 
     #[inline]
     pub(crate) fn bytes(&mut self, len: usize) -> Result<&'a [u8], Malformed> {
-        self.parse(take(len))
+        self.rest.split_off(..len).ok_or(Malformed::TOO_SHORT)
     }
 
     /// A NUL-terminated string, without its terminator.
     pub(crate) fn c_string(&mut self) -> Result<&'a [u8], Malformed> {
-        self.parse((take_till(|byte| byte == 0), le_u8).map(|(text, _)| text))
+        let len = memchr::memchr(0, self.rest).ok_or(Malformed::TOO_SHORT)?;
+        Ok(&self.bytes(len + 1)?[..len])
     }
 
     /// A `NameData`: 64 bytes, padded with NULs.

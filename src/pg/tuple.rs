@@ -216,7 +216,7 @@ pub(crate) struct Columns<'a> {
 }
 
 impl<'a> Columns<'a> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next(&mut self, storage: Storage) -> Result<Stored<'a>, Malformed> {
         let index = self.index;
         if index >= self.natts {
@@ -269,7 +269,7 @@ impl<'a> Values<'a> {
         self.offset = align.round_up(self.offset);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next(&mut self, storage: Storage) -> Result<&'a [u8], Malformed> {
         // A one-byte varlena header is not aligned. It is never zero, and padding always is.
         let is_packed = storage.is_varlena() && self.data.get(self.offset) != Some(&0);

@@ -32,7 +32,7 @@ pub(crate) enum Varlena<'a> {
 
 impl<'a> Varlena<'a> {
     /// Reads the value at the start of `bytes`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn parse(bytes: &'a [u8]) -> Result<Self, Malformed> {
         let value = bytes.get(..stored_len(bytes)?).ok_or(Malformed::TOO_SHORT)?;
         match value[0] {

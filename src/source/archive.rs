@@ -56,6 +56,7 @@ pub(crate) struct Archive {
     histories: BTreeMap<TimelineId, Vec<Branch>>,
     timelines: Vec<Timeline>,
     backup_labels: Vec<BackupLabel>,
+    packed_backups: Vec<PathBuf>,
     notes: Vec<String>,
     bad_copies: BadCopies,
     /// The restore command, and the note on where it found no more.
@@ -112,6 +113,7 @@ impl Archive {
             histories: BTreeMap::new(),
             timelines: Vec::new(),
             backup_labels: BackupLabel::list(listing.backup_labels, segment_size),
+            packed_backups: listing.packed_backups,
             notes: listing.notes,
             bad_copies: BadCopies::default(),
             restore,
@@ -156,6 +158,11 @@ impl Archive {
     /// In order of their starts.
     pub(crate) fn backup_labels(&self) -> &[BackupLabel] {
         &self.backup_labels
+    }
+
+    /// Whether one of its paths is a base backup's tar, or the folder of one.
+    pub(crate) fn has_packed_backup_at(&self, path: &Path) -> bool {
+        self.packed_backups.iter().any(|backup| backup == path)
     }
 
     /// What the user should know about the files found.

@@ -4,12 +4,15 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::error::{Error, shown};
+use super::fetch::side_by_side;
 use super::file::{SegmentFile, StoredFile};
 use super::header::SegmentHeader;
+use super::store::is_url;
 use crate::pg::{Layout, PAGE_SIZE, SystemId};
 
 /// Headers read at each end of a timeline in a folder. With two, a damaged one is outvoted.
 const HEADERS_PER_END: usize = 2;
+const MOST_AT_ONCE: usize = 16;
 /// How many files at each end are tried for them. A pg_wal can end in thousands of zeroed ones.
 const TRIES_PER_END: usize = 16;
 /// Files in a data directory that show a build with transparent data encryption.
@@ -86,6 +89,15 @@ pub(super) fn identify(files: &[Arc<SegmentFile>]) -> Result<Identity, Error> {
     let mut runs = BTreeMap::<_, Vec<&SegmentFile>>::new();
     for file in files {
         runs.entry((file.stored.folder.store, file.name.timeline)).or_default().push(file);
+    }
+    let ends = runs.values().flat_map(|run| {
+        let (first, rest) = run.split_at(HEADERS_PER_END.min(run.len()));
+        first.iter().chain(rest.iter().rev().take(HEADERS_PER_END))
+    });
+    let in_a_store: Vec<_> = ends.filter(|file| is_url(&file.stored.folder.path)).collect();
+    // Asked for together, they are in the cache after one wait. A failure is met again below.
+    for files in in_a_store.chunks(MOST_AT_ONCE) {
+        side_by_side(files, |file| drop(file.stored.header()));
     }
     let mut sample = Sample::default();
     for run in runs.values() {

@@ -21,6 +21,7 @@ use crate::pg::TimelineId;
 
 /// pgBackRest's layout, the deepest known, takes four levels.
 const MAX_DEPTH: usize = 32;
+const BACKUP_LABEL: &str = "backup_label";
 
 #[derive(Default)]
 pub(super) struct Listing {
@@ -29,6 +30,8 @@ pub(super) struct Listing {
     pub(super) histories: Vec<(TimelineId, StoredFile)>,
     pub(super) backup_labels: Vec<(SegmentName, u32)>,
     pub(super) data_directory: Option<PathBuf>,
+    /// The paths that are a tar with a `backup_label`, or the folder of a `base.tar`.
+    pub(super) packed_backups: Vec<PathBuf>,
     pub(super) notes: Vec<String>,
     /// Device and inode of each folder and tar read, which also ends link loops.
     visited: HashSet<(u64, u64)>,
@@ -54,6 +57,8 @@ impl Listing {
                 empty.push(shown(path));
             }
         }
+        // A tar that was found in a folder is a backup only as that folder's `base.tar`.
+        listing.packed_backups.retain(|backup| paths.contains(backup));
         listing.notes.extend(empty.iter().map(|path| format!("there is no WAL in {path}")));
         Ok(listing)
     }
@@ -79,6 +84,11 @@ impl Listing {
             }
         }
         let tars = std::mem::take(&mut self.unopened_tars);
+        let is_base =
+            |tar: &Path| tar.parent() == Some(path) && tar.file_prefix() == Some("base".as_ref());
+        if tars.iter().any(|tar| is_base(tar.path())) {
+            self.packed_backups.push(path.into());
+        }
         if !self.has_found {
             tars.iter().try_for_each(|tar| self.add_tar(tar).map(drop))?;
         }
@@ -256,11 +266,15 @@ impl Listing {
             Some(FileName::History(..)) => Interest::Likely,
             Some(FileName::Segment(..)) => Interest::Possible,
             Some(FileName::BackupLabel(..)) => Interest::NameOnly,
+            None if member.ends_with(BACKUP_LABEL) => Interest::NameOnly,
             None => Interest::None,
         };
         let Some(tar) = Tar::open(place, &Purpose { name: "WAL", interest })? else {
             return Ok(false);
         };
+        if tar.members().any(|member| member.path().ends_with(BACKUP_LABEL)) {
+            self.packed_backups.push(path.into());
+        }
         if tar.is_slow_to_read() {
             self.notes.push(format!(
                 "the segments in {} are out of order and do not fit in the cache, so it is unpacked \

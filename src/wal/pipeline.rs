@@ -65,7 +65,8 @@ impl<'wal> WorkerPool<'wal> {
     ) -> ControlFlow<Stop> {
         std::thread::scope(|fetchers| {
             let segments = self.wal.segments().within(range.clone());
-            let mut read_ahead = ReadAhead::new(fetchers, segments, self.wal.fetch_width());
+            let mut read_ahead =
+                ReadAhead::new(fetchers, segments, self.wal.fetch_width(), R::IS_SEARCH);
             self.run_behind(|position| read_ahead.advance(position), range, reducer, take)
         })
     }

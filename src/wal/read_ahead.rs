@@ -1,7 +1,7 @@
 //! Fetching the segments that a scan is about to read.
 //!
 //! Many scans are searches that end in their first segment, and each fetch costs time and money. So
-//! a scan gets ahead by no more segments than it has finished.
+//! such a scan gets ahead by no more segments than it has finished.
 
 use std::collections::VecDeque;
 use std::thread::{Builder, Scope};
@@ -16,13 +16,20 @@ pub(super) struct ReadAhead<'scope, 'wal, I> {
     width: usize,
     /// The ends of those that have, and that the scan has not finished.
     asked: VecDeque<Lsn>,
-    finished: usize,
+    /// How many it may ask for at once, for now.
+    allowed: usize,
 }
 
 impl<'scope, 'wal, I: Iterator<Item = &'wal Segment>> ReadAhead<'scope, 'wal, I> {
     /// `width` is how many may be fetched at once, or 0 if all the segments are local.
-    pub(super) fn new(scope: &'scope Scope<'scope, 'wal>, upcoming: I, width: usize) -> Self {
-        Self { scope, upcoming, width, asked: VecDeque::new(), finished: 0 }
+    pub(super) fn new(
+        scope: &'scope Scope<'scope, 'wal>,
+        upcoming: I,
+        width: usize,
+        is_search: bool,
+    ) -> Self {
+        let allowed = if is_search { 1 } else { width };
+        Self { scope, upcoming, width, asked: VecDeque::new(), allowed }
     }
 
     /// The scan has got to `position`. Returns how far its workers may now read.
@@ -31,9 +38,9 @@ impl<'scope, 'wal, I: Iterator<Item = &'wal Segment>> ReadAhead<'scope, 'wal, I>
             return Lsn::MAX;
         }
         while self.asked.pop_front_if(|end| *end <= position).is_some() {
-            self.finished += 1;
+            self.allowed += 1;
         }
-        while self.asked.len() < self.width.min(self.finished + 1) {
+        while self.asked.len() < self.width.min(self.allowed) {
             let Some(segment) = self.upcoming.next() else { return Lsn::MAX };
             self.asked.push_back(segment.end());
             // With no thread to spare, the worker that reads the segment fetches it.

@@ -13,14 +13,16 @@ impl<T> Default for Spares<T> {
 }
 
 impl<T> Spares<T> {
-    /// An empty buffer.
+    /// An empty buffer. It is emptied here, so that dropping its items is a worker's job.
     pub(crate) fn take(&self) -> Vec<T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).pop().unwrap_or_default()
+        let spare = self.0.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let mut buffer = spare.unwrap_or_default();
+        buffer.clear();
+        buffer
     }
 
-    pub(crate) fn give_back(&self, mut buffer: Vec<T>) {
+    pub(crate) fn give_back(&self, buffer: Vec<T>) {
         if buffer.capacity() > 0 {
-            buffer.clear();
             self.0.lock().unwrap_or_else(PoisonError::into_inner).push(buffer);
         }
     }

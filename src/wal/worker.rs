@@ -16,6 +16,9 @@ use crate::source::Wal;
 pub(crate) trait Reducer: Sync {
     type Batch: Send;
 
+    /// Whether its scans may stop long before the end of their range.
+    const IS_SEARCH: bool = true;
+
     fn begin(&self) -> Self::Batch;
 
     /// An error marks the record as damaged, and the scan goes on after it.

@@ -263,7 +263,8 @@ impl TupleReader<'_, '_> {
         }
         let start = out.len();
         let printed = column.data_type.print(contents, &self.dialect, out);
-        match printed.and_then(|()| self.convert_from(start, out)) {
+        let is_done = printed.is_err() || out[start..].is_ascii();
+        match if is_done { printed } else { self.convert_from(start, out) } {
             Ok(()) => Cell::Text(start..out.len()),
             Err(cause) => {
                 out.truncate(start);
@@ -272,7 +273,6 @@ impl TupleReader<'_, '_> {
         }
     }
 
-    #[inline]
     fn convert_from(&self, start: usize, out: &mut Vec<u8>) -> Result<(), Unprintable> {
         let converted = self.charset.value(&out[start..], self.table.encoding);
         if let Cow::Owned(text) = converted.ok_or(Unprintable::Unconvertible)? {

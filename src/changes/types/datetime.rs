@@ -65,7 +65,9 @@ pub(super) fn print_timestamp(
             zone.print_abbreviation(micros, out);
         }
     }
-    out.text(era);
+    if !era.is_empty() {
+        out.text(era);
+    }
     Ok(())
 }
 

@@ -4,8 +4,7 @@ mod integrity;
 mod json;
 mod text;
 
-use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::Args;
 
@@ -16,7 +15,7 @@ use super::console::Console;
 use super::status::{Error, Status};
 use crate::cluster::{self, DataDirectory};
 use crate::inspect::verify::{self, Backup, SourceServer, VerifyRequest};
-use crate::source::{self, Archive};
+use crate::source::Archive;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -73,8 +72,10 @@ impl Verify {
         let options = self.source.scan_options(console);
         let only = self.source.timeline;
         let range = self.range.resolve_writes(|| Ok(archive.follow(only)?), &options, console)?;
-        let (bounds, backups) =
-            ([self.range.start, self.range.end], &given_backups(&self.source.paths, console)?);
+        let (bounds, backups) = (
+            [self.range.start, self.range.end],
+            &given_backups(&self.source.paths, &archive, console)?,
+        );
         let request = VerifyRequest { only, range, bounds, server: &server, backups };
         let report = verify::verify(&archive, &request, &options)?;
         if report.range.start < request.range.start {
@@ -110,24 +111,20 @@ fn server(archive: &Archive, console: &Console) -> SourceServer {
 }
 
 /// The paths that are base backups: a folder with a label, a tar of one, or the folder of a `base.tar`.
-fn given_backups(paths: &[PathBuf], console: &Console) -> Result<Vec<Backup>, Error> {
-    let name = |path: &Path| path.file_name().unwrap_or_default().to_string_lossy().into_owned();
-    let may_be_packed = |path: &Path| match fs::read_dir(path) {
-        Ok(entries) => entries.flatten().any(|entry| name(&entry.path()).starts_with("base.t")),
-        Err(_) => match name(path).split_once(".t") {
-            Some((stem, _)) => stem != "pg_wal",
-            None => source::is_url(path),
-        },
-    };
+fn given_backups(
+    paths: &[PathBuf],
+    archive: &Archive,
+    console: &Console,
+) -> Result<Vec<Backup>, Error> {
     let mut backups = Vec::new();
     for path in paths {
         if path.join("backup_label").exists() {
             backups.push(Backup::given(&DataDirectory::open(path)?));
-        } else if may_be_packed(path) {
+        } else if archive.has_packed_backup_at(path) {
             match DataDirectory::open(path) {
                 Ok(found) => backups.extend(found.is_base_backup().then(|| Backup::given(&found))),
                 Err(cluster::Error::NotADataDirectory(_)) => {}
-                // Only its name suggests that it is one, and its WAL can still be checked.
+                // Its WAL can still be checked.
                 Err(error) => console.warn(format_args!("not judged as a base backup: {error}")),
             }
         }

@@ -103,6 +103,7 @@ impl Counter {
 
 impl Reducer for Counter {
     type Batch = Tallies;
+    const IS_SEARCH: bool = false;
 
     fn begin(&self) -> Tallies {
         Tallies {
