@@ -78,7 +78,7 @@ impl Export {
             None => backup_among(&self.source.paths)?,
         };
         let (_, wal) = self.source.open(console)?;
-        let history = History::build(&Sources {
+        let history = History::build_whole(&Sources {
             wal: &wal,
             range: directory.replay_start()..Lsn::MAX,
             base: Base::Directory(&directory),

@@ -54,8 +54,23 @@ struct KnownFile {
 #[derive(Default)]
 pub(crate) struct NameCache {
     files: FxHashMap<FileNode, KnownFile>,
+    /// Each name with its epoch.
+    databases: FxHashMap<Oid, (Option<usize>, Option<String>)>,
     /// The first file that was left out, though it may belong to a chosen table.
     pub(crate) doubtful: Option<FileNode>,
+}
+
+/// These give what [`Names::prepare`] has looked up, so that several answers can be held at once.
+impl NameCache {
+    #[inline]
+    pub(crate) fn relation(&self, file: FileNode) -> Option<&NamedRelation> {
+        self.files.get(&file)?.relation.as_ref()
+    }
+
+    #[inline]
+    pub(crate) fn database(&self, database: Oid) -> Option<&str> {
+        self.databases.get(&database)?.1.as_deref()
+    }
 }
 
 /// The transient copy of a rewrite stands for its table, even where that has no known name.
@@ -133,6 +148,24 @@ impl Names {
         lsn: Lsn,
     ) -> Option<&'c NamedRelation> {
         self.look_up(cache, file, lsn).relation.as_ref()
+    }
+
+    /// Puts into the cache what a database and some files are called at `lsn`.
+    #[inline]
+    pub(crate) fn prepare(
+        &self,
+        cache: &mut NameCache,
+        database: Option<Oid>,
+        files: impl Iterator<Item = FileNode>,
+        lsn: Lsn,
+    ) {
+        let epoch = self.history.epoch(Moment::at(lsn));
+        if let Some(oid) = database
+            && cache.databases.get(&oid).is_none_or(|known| known.0 != epoch)
+        {
+            cache.databases.insert(oid, (epoch, self.database(oid, lsn)));
+        }
+        files.for_each(|file| _ = self.look_up(cache, file, lsn));
     }
 
     /// Whether the record changes, locks or truncates a chosen table, its indexes or its TOAST table.

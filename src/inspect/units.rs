@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::pg::Timestamp;
+use crate::pg::{Append, Timestamp};
 
 /// `1,204`
 pub(crate) fn count(number: u64) -> String {
@@ -18,19 +18,26 @@ pub(crate) fn count_of(number: u64, noun: &str) -> String {
 
 /// `38 MB`, in the units of `pg_size_pretty`, which are powers of 1024.
 pub(crate) fn size(bytes: u64) -> String {
-    if bytes < 1024 {
-        return format!("{bytes} B");
-    }
-    let mut value = bytes as f64;
-    let mut unit = "B";
-    for larger in ["kB", "MB", "GB", "TB", "PB"] {
+    let mut text = Vec::new();
+    append_size(&mut text, bytes);
+    text.into_iter().map(char::from).collect()
+}
+
+pub(crate) fn append_size(out: &mut Vec<u8>, bytes: u64) {
+    let (mut value, mut unit) = (bytes as f64, " B");
+    for larger in [" kB", " MB", " GB", " TB", " PB"] {
         if value < 1023.5 {
             break;
         }
         (value, unit) = (value / 1024.0, larger);
     }
-    let decimals = usize::from(value < 9.95);
-    format!("{value:.decimals$} {unit}")
+    if value < 9.95 && bytes >= 1024 {
+        let tenths = (value * 10.0).round_ties_even() as u8;
+        out.extend_from_slice(&[b'0' + tenths / 10, b'.', b'0' + tenths % 10]);
+    } else {
+        out.integer(value.round_ties_even() as u64);
+    }
+    out.text(unit);
 }
 
 /// A length of time, in whole seconds.

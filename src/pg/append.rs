@@ -3,6 +3,8 @@
 use std::fmt::Display;
 use std::io::Write;
 
+use jiff::civil::DateTime;
+
 use super::lsn::Lsn;
 
 const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
@@ -17,11 +19,14 @@ pub(crate) trait Append {
     /// Bytes as `bytea` prints them: `\x` and hexadecimal.
     fn bytea(&mut self, bytes: &[u8]);
     fn lsn(&mut self, lsn: Lsn);
+    /// A date, `separator`, and the time in whole seconds.
+    fn date_time(&mut self, time: DateTime, separator: u8);
     /// A JSON string, escaped as the server's `escape_json` does it.
     fn json_string(&mut self, text: &[u8]);
     /// Text in single quotes, with those inside doubled.
     fn single_quoted(&mut self, text: &[u8]);
     /// Each item as `write` gives it, with `separator` between them.
+    #[inline]
     fn separated<T>(
         &mut self,
         separator: &str,
@@ -29,14 +34,16 @@ pub(crate) trait Append {
         mut write: impl FnMut(&mut Self, T),
     ) {
         for (index, item) in items.into_iter().enumerate() {
-            self.text(if index == 0 { "" } else { separator });
+            if index > 0 {
+                self.text(separator);
+            }
             write(self, item);
         }
     }
 }
 
 impl Append for Vec<u8> {
-    #[inline]
+    #[inline(always)]
     fn text(&mut self, text: &str) {
         self.extend_from_slice(text.as_bytes());
     }
@@ -50,7 +57,7 @@ impl Append for Vec<u8> {
         self.text(itoa::Buffer::new().format(value));
     }
 
-    #[inline]
+    #[inline(always)]
     fn padded(&mut self, value: u64, width: usize) {
         if width == 2 && value < 100 {
             return self.extend_from_slice(&[b'0' + value as u8 / 10, b'0' + value as u8 % 10]);
@@ -59,10 +66,7 @@ impl Append for Vec<u8> {
             let digit = |unit: u16| b'0' + (value as u16 / unit % 10) as u8;
             return self.extend_from_slice(&[1000, 100, 10, 1].map(digit));
         }
-        let mut buffer = itoa::Buffer::new();
-        let digits = buffer.format(value);
-        self.resize(self.len() + width.saturating_sub(digits.len()), b'0');
-        self.text(digits);
+        append_padded(self, value, width);
     }
 
     fn hex(&mut self, bytes: &[u8]) {
@@ -80,6 +84,16 @@ impl Append for Vec<u8> {
         append_upper_hex(self, (position >> 32) as u32);
         self.push(b'/');
         append_upper_hex(self, position as u32);
+    }
+
+    #[inline]
+    fn date_time(&mut self, time: DateTime, separator: u8) {
+        self.padded(time.year().unsigned_abs().into(), 4);
+        let parts = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
+        for (before, part) in [b'-', b'-', separator, b':', b':'].into_iter().zip(parts) {
+            self.push(before);
+            self.padded(part.unsigned_abs().into(), 2);
+        }
     }
 
     fn json_string(&mut self, mut text: &[u8]) {
@@ -115,6 +129,13 @@ impl Append for Vec<u8> {
         self.extend_from_slice(text);
         self.push(b'\'');
     }
+}
+
+fn append_padded(buffer: &mut Vec<u8>, value: u64, width: usize) {
+    let mut digits = itoa::Buffer::new();
+    let digits = digits.format(value);
+    buffer.resize(buffer.len() + width.saturating_sub(digits.len()), b'0');
+    buffer.text(digits);
 }
 
 #[inline]

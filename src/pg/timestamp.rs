@@ -21,6 +21,12 @@ impl Timestamp {
         jiff::Timestamp::from_microsecond(self.0.checked_add(POSTGRES_EPOCH_UNIX_MICROS)?).ok()
     }
 
+    /// The date and time in UTC. `None` outside the years 0 to 9999.
+    #[inline]
+    pub(crate) fn to_civil(self) -> Option<jiff::civil::DateTime> {
+        Some(jiff::tz::Offset::UTC.to_datetime(self.to_jiff()?)).filter(|time| time.year() >= 0)
+    }
+
     fn write(self, f: &mut fmt::Formatter<'_>, pattern: &str) -> fmt::Result {
         match self.to_jiff() {
             Some(time) => write!(f, "{}", time.strftime(pattern)),

@@ -9,7 +9,7 @@ use super::rate::{TableRate, tick};
 use super::tables::{Owner, Tables};
 use super::transactions::Transactions;
 use crate::inspect::stats::time_written;
-use crate::inspect::xacts::{self, Collector, Ledger, ListedXact};
+use crate::inspect::xacts::{self, Collector, Ledger, ListedXact, Settled, XactBatch};
 use crate::inspect::{NameCache, Names};
 use crate::pg::{FileNode, Lsn, Malformed, Timestamp};
 use crate::rmgr::xlog::{Checkpoint, Xlog};
@@ -45,14 +45,19 @@ impl Activity {
             checkpoints: Vec::new(),
             cache: NameCache::default(),
         };
-        let meter = Meter { xacts: Collector { sought: None }, start: range.start };
+        let meter = Meter { xacts: Collector::new(None), start: range.start };
         let options = ScanOptions { batch_len: xacts::BATCH_LEN, ..options.clone() };
         let mut ledger = Ledger::default();
         wal::scan(wal, read_from..range.end, &options, &meter, |step| {
             match step {
-                Step::Batch((xacts, written)) => {
+                Step::Batch((mut xacts, written)) => {
                     activity.add_written(written, names, range.start);
-                    activity.add_transactions(ledger.add(xacts), names, range.start);
+                    ledger.add(&mut xacts, |settled| {
+                        let (Settled::AsDrafted(_, listed) | Settled::Revised(listed)) = settled;
+                        activity.add_transaction(listed, names, range.start);
+                        ControlFlow::Continue(())
+                    })?;
+                    meter.xacts.recycle(xacts);
                 }
                 Step::Break(broken) => {
                     activity.date_the_tail();
@@ -62,7 +67,9 @@ impl Activity {
             ControlFlow::Continue(())
         })?;
         activity.date_the_tail();
-        activity.add_transactions(ledger.finish(None), names, range.start);
+        for open in ledger.finish(None) {
+            activity.add_transaction(&open, names, range.start);
+        }
         Ok(activity)
     }
 
@@ -108,13 +115,11 @@ impl Activity {
         }
     }
 
-    fn add_transactions(&mut self, ended: Vec<ListedXact>, names: &Names, start: Lsn) {
-        for listed in ended {
-            let is_in_range = listed.over_at.is_none_or(|end| end >= start);
-            if is_in_range && listed.is_chosen(names, &mut self.cache) {
-                let names = (names, &mut self.cache);
-                self.transactions.add(&listed, names, &mut self.tables, &self.clock);
-            }
+    fn add_transaction(&mut self, listed: &ListedXact, names: &Names, start: Lsn) {
+        let is_in_range = listed.over_at.is_none_or(|end| end >= start);
+        if is_in_range && listed.is_chosen(names, &mut self.cache) {
+            let names = (names, &mut self.cache);
+            self.transactions.add(listed, names, &mut self.tables, &self.clock);
         }
     }
 }
@@ -142,7 +147,7 @@ struct Slice {
 }
 
 impl Reducer for Meter {
-    type Batch = (<Collector as Reducer>::Batch, Written);
+    type Batch = (XactBatch, Written);
 
     fn begin(&self) -> Self::Batch {
         (self.xacts.begin(), Written::default())

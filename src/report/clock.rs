@@ -19,7 +19,11 @@ impl Clock {
 
     /// A time by which the record at `lsn` had been written.
     pub(super) fn after(&self, lsn: Lsn) -> Option<Timestamp> {
-        Some(self.0.get(self.0.partition_point(|&(at, _)| at < lsn))?.1)
+        // Nearly every transaction began within the last few.
+        const RECENT: usize = 8;
+        let recent = &self.0[self.0.len().saturating_sub(RECENT)..];
+        let readings = if recent.first()?.0 < lsn { recent } else { &self.0 };
+        Some(readings.get(readings.partition_point(|&(at, _)| at < lsn))?.1)
     }
 
     /// The last time that is known before `lsn`, or else the first after it.

@@ -2,13 +2,17 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
 use super::tables::{Owner, TableId, Tables};
+use crate::catalog::Moment;
 use crate::inspect::xacts::{ListedXact, RowCounts, XactState};
 use crate::inspect::{NameCache, Names};
-use crate::pg::{Lsn, Timestamp};
+use crate::pg::{FileNode, Lsn, Timestamp};
 
 const MOST_RANKED: usize = 10;
 const MOST_MASS_CHANGES: usize = 300;
@@ -67,13 +71,16 @@ pub(super) struct Transactions {
     /// This many rows deleted or updated make a mass change.
     pub(super) min_rows: u64,
     rows: Vec<(TableId, RowCounts)>,
+    /// With which table a file's rows counted last, if any, and in which epoch.
+    tables_of_files: FxHashMap<FileNode, (Option<usize>, Option<TableId>)>,
 }
 
 impl Transactions {
     pub(super) fn new(min_rows: u64) -> Self {
         let [largest, longest, mass_changes] =
             [MOST_RANKED, MOST_RANKED, MOST_MASS_CHANGES].map(Ranking::new);
-        Self { commits: 0, largest, longest, mass_changes, min_rows, rows: Vec::new() }
+        let (rows, tables_of_files) = Default::default();
+        Self { commits: 0, largest, longest, mass_changes, min_rows, rows, tables_of_files }
     }
 
     pub(super) fn add(
@@ -123,13 +130,20 @@ impl Transactions {
         tables: &mut Tables,
     ) {
         let lsn = listed.first.unwrap_or_default();
+        let epoch = names.history.epoch(Moment::at(lsn));
         self.rows.clear();
         for &(file, rows) in &listed.activity.rows {
-            let is_toast = names.relation(cache, file, lsn).is_some_and(|it| it.is_toast);
-            let owner = Owner::of_file(names, cache, file, lsn);
-            if !is_toast && owner != Owner::Catalogs && names.takes_file(cache, file, lsn) {
-                self.rows.push((tables.id(owner), rows));
-            }
+            let (_, table) = match self.tables_of_files.entry(file) {
+                Entry::Occupied(known) if known.get().0 == epoch => *known.get(),
+                other => {
+                    let is_toast = names.relation(cache, file, lsn).is_some_and(|it| it.is_toast);
+                    let owner = Owner::of_file(names, cache, file, lsn);
+                    let counts =
+                        !is_toast && owner != Owner::Catalogs && names.takes_file(cache, file, lsn);
+                    *other.insert_entry((epoch, counts.then(|| tables.id(owner)))).get()
+                }
+            };
+            self.rows.extend(table.map(|table| (table, rows)));
         }
         self.rows.sort_by_key(|&(table, _)| table);
         self.rows.dedup_by(|(table, rows), (kept, sum)| {

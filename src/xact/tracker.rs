@@ -83,6 +83,16 @@ impl<T: Merge> Tracker<T> {
         self.open.is_empty() && self.prepared.is_empty() && self.top_of.is_empty()
     }
 
+    pub(crate) fn has_work(&self, xid: Xid) -> bool {
+        self.open.contains(xid)
+    }
+
+    /// Whether anything has been noted of this transaction or subtransaction.
+    #[inline]
+    pub(crate) fn knows(&self, xid: Xid) -> bool {
+        self.has_work(xid) || self.top_of.contains_key(&xid) || self.prepared.contains_key(&xid)
+    }
+
     /// Notes whose subtransaction `subxid` is. Only transactions that never end need this.
     pub(crate) fn assign(&mut self, subxid: Xid, top: Xid) {
         if subxid != top {

@@ -12,6 +12,8 @@ pub(super) struct XidMap<T> {
     indexes: FxHashMap<Xid, u32>,
     values: Vec<T>,
     vacant: Vec<u32>,
+    /// The entry that was asked for last, since a transaction's records come in runs.
+    last: Option<(Xid, u32)>,
 }
 
 impl<T: Default> XidMap<T> {
@@ -24,7 +26,20 @@ impl<T: Default> XidMap<T> {
     }
 
     #[inline]
+    pub(super) fn contains(&self, xid: Xid) -> bool {
+        self.indexes.contains_key(&xid)
+    }
+
+    #[inline]
     pub(super) fn get_or_insert_with(&mut self, xid: Xid, new: impl FnOnce() -> T) -> &mut T {
+        let index = match self.last {
+            Some((last, index)) if last == xid => index,
+            _ => self.index_or_insert_with(xid, new),
+        };
+        &mut self.values[index as usize]
+    }
+
+    fn index_or_insert_with(&mut self, xid: Xid, new: impl FnOnce() -> T) -> u32 {
         let index = self.indexes.entry(xid).or_insert_with(|| match self.vacant.pop() {
             Some(index) => {
                 self.values[index as usize] = new();
@@ -35,12 +50,13 @@ impl<T: Default> XidMap<T> {
                 self.values.len() as u32 - 1
             }
         });
-        &mut self.values[*index as usize]
+        self.last.insert((xid, *index)).1
     }
 
     #[inline]
     pub(super) fn remove(&mut self, xid: Xid) -> Option<T> {
         let index = self.indexes.remove(&xid)?;
+        self.last = None;
         self.vacant.push(index);
         Some(std::mem::take(&mut self.values[index as usize]))
     }
@@ -50,6 +66,7 @@ impl<T: Default> XidMap<T> {
         &mut self,
         is_wanted: impl Fn(Xid) -> bool,
     ) -> impl Iterator<Item = (Xid, T)> {
+        self.last = None;
         self.indexes.extract_if(move |&xid, _| is_wanted(xid)).map(|(xid, index)| {
             self.vacant.push(index);
             (xid, std::mem::take(&mut self.values[index as usize]))

@@ -181,17 +181,9 @@ impl DumpValue for Quoted<'_> {
 impl DumpValue for Timestamp {
     #[inline]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
-        let civil = self.to_jiff().map(|time| jiff::tz::Offset::UTC.to_datetime(time));
-        let Some(civil) = civil.filter(|civil| civil.year() >= 0) else {
-            return out.integer(self.0);
-        };
+        let Some(civil) = self.to_civil() else { return out.integer(self.0) };
         word::<JSON>(out, |out| {
-            out.padded(civil.year().unsigned_abs().into(), 4);
-            let parts = [civil.month(), civil.day(), civil.hour(), civil.minute(), civil.second()];
-            for (separator, part) in b"--T::".iter().zip(parts) {
-                out.push(*separator);
-                out.padded(part.unsigned_abs().into(), 2);
-            }
+            out.date_time(civil, b'T');
             out.push(b'.');
             out.padded((civil.subsec_nanosecond().unsigned_abs() / 1000).into(), 6);
             out.push(b'Z');

@@ -1,6 +1,6 @@
 //! Whether a transaction is about the chosen tables.
 
-use super::ledger::ListedXact;
+use super::listed::ListedXact;
 use crate::catalog::{Coverage, Operation};
 use crate::inspect::names::{NameCache, Names};
 use crate::pg::FileNode;

@@ -1,11 +1,13 @@
 //! Joins the workers' batches into whole transactions. Only the open ones take up memory.
 
 use std::collections::VecDeque;
+use std::ops::ControlFlow;
 
 use rustc_hash::FxHashSet;
 
-use super::activity::{XactBatch, XactEvent, XactKey, XactWrites};
+use super::collector::{PassedLandmark, XactBatch, XactEvent, XactKey};
 use super::ending::{EndRecord, XactState};
+use super::listed::{ListedXact, XactWrites};
 use super::savepoints::Savepoints;
 use crate::pg::{Lsn, Xid};
 use crate::xact::{Landmark, Open, Tracker};
@@ -14,25 +16,12 @@ use crate::xact::{Landmark, Open, Tracker};
 /// waits for a standby. This many endings are remembered to see through that.
 const RECENT_ENDINGS: usize = 16_384;
 
-#[derive(Clone, Debug)]
-pub(crate) struct ListedXact {
-    pub(crate) xid: Xid,
-    pub(crate) outcome: XactState,
-    /// `None` if it is known only from a running-xacts record.
-    pub(crate) first: Option<Lsn>,
-    /// Whether all of its records are known to have been read.
-    pub(crate) is_whole: bool,
-    pub(crate) ending: Option<EndRecord>,
-    /// Where the WAL shows that it is over. `None` if it is not.
-    pub(crate) over_at: Option<Lsn>,
-    pub(crate) subtransactions: usize,
-    pub(crate) activity: XactWrites,
-}
-
-impl ListedXact {
-    pub(crate) fn is_sought(&self) -> bool {
-        self.activity.is_sought
-    }
+/// A transaction that is over.
+#[derive(Clone, Copy)]
+pub(crate) enum Settled<'a> {
+    /// The batch's draft with this index, which is right as it stands.
+    AsDrafted(usize, &'a ListedXact),
+    Revised(&'a ListedXact),
 }
 
 /// The ordered half of `xacts`.
@@ -43,32 +32,47 @@ pub(crate) struct Ledger {
     /// A transaction with this xid or a later one began in the unbroken WAL read last.
     whole_from: Option<Xid>,
     last_break: Lsn,
-    /// Those that the last running-xacts record lists, and that have not ended.
+    /// Those that are known only from the last running-xacts record, and that have not ended.
     running: FxHashSet<Xid>,
     recently_ended: VecDeque<Xid>,
 }
 
 impl Ledger {
-    /// Returns the transactions that end in the batch.
-    pub(crate) fn add(&mut self, batch: XactBatch) -> Vec<ListedXact> {
-        let mut ended = Vec::with_capacity(batch.events.len());
-        for event in batch.events {
+    /// Gives `take` the transactions that end in the batch, until it breaks.
+    #[inline]
+    pub(crate) fn add(
+        &mut self,
+        batch: &mut XactBatch,
+        mut take: impl FnMut(Settled<'_>) -> ControlFlow<()>,
+    ) -> ControlFlow<()> {
+        let mut drafts = batch.drafts.iter_mut().enumerate();
+        for event in batch.events.drain(..) {
             match event {
-                XactEvent::Ended { xid, top, subxids, ending, part } => {
-                    ended.extend(self.end(xid, top, &subxids, ending, part));
+                XactEvent::Ended { xid, top, subxids } => {
+                    let (index, draft) = drafts.next().expect("each ending has a draft");
+                    let is_all_in_batch = top.is_none()
+                        && !subxids.iter().chain([&xid]).any(|&xid| self.tracker.knows(xid));
+                    if is_all_in_batch && self.is_whole(xid) {
+                        self.note_end(xid);
+                        take(Settled::AsDrafted(index, draft))?;
+                    } else if self.revise(draft, top, &subxids) {
+                        self.note_end(xid);
+                        take(Settled::Revised(draft))?;
+                    }
                 }
-                XactEvent::Landmark { lsn, landmark, running, open } => {
+                XactEvent::Landmark(passed) => {
+                    let PassedLandmark { lsn, landmark, running, open } = *passed;
                     self.absorb(open);
-                    let dead = self.pass(landmark, running);
-                    dead.iter().for_each(|(xid, _)| self.savepoints.forget(*xid));
-                    let crashed = |(xid, open)| self.unended(xid, Some(open), XactState::Crashed);
-                    let over = |crashed| ListedXact { over_at: Some(lsn), ..crashed };
-                    ended.extend(dead.into_iter().map(crashed).map(over));
+                    for (xid, open) in self.pass(landmark, running) {
+                        self.savepoints.forget(xid);
+                        let crashed = self.unended(xid, Some(open), XactState::Crashed);
+                        take(Settled::Revised(&ListedXact { over_at: Some(lsn), ..crashed }))?;
+                    }
                 }
             }
         }
-        self.absorb(batch.open);
-        ended
+        self.absorb(std::mem::take(&mut batch.open));
+        ControlFlow::Continue(())
     }
 
     pub(crate) fn note_break(&mut self, lsn: Lsn) {
@@ -113,16 +117,15 @@ impl Ledger {
         }
     }
 
-    fn end(
-        &mut self,
-        xid: Xid,
-        top: Option<Xid>,
-        subxids: &[Xid],
-        mut ending: EndRecord,
-        mut whole: Open<XactWrites>,
-    ) -> Option<ListedXact> {
+    /// Adds what earlier batches had of the transaction. Returns false if it is a subtransaction.
+    fn revise(&mut self, draft: &mut ListedXact, top: Option<Xid>, subxids: &[Xid]) -> bool {
+        let xid = draft.xid;
         let top = top.or_else(|| self.tracker.top_of(xid));
-        ending.gid = ending.gid.or_else(|| Some(self.tracker.prepared(xid)?.gid.clone()));
+        if let Some((ending, prepared)) = draft.ending.as_mut().zip(self.tracker.prepared(xid)) {
+            ending.gid.get_or_insert_with(|| prepared.gid.clone());
+        }
+        let (first, work) = (draft.first.unwrap_or_default(), std::mem::take(&mut draft.activity));
+        let mut whole = Open { first, work };
         if let Some(earlier) = self.tracker.finish(xid, subxids.iter().copied()) {
             whole.merge(earlier);
         }
@@ -134,24 +137,23 @@ impl Ledger {
                 .roll_back(top, xid)
                 .for_each(|(file, rows)| parent.take_back(file, rows));
             self.tracker.add(top, whole);
-            return None;
+            return false;
         }
         self.savepoints.forget(xid);
-        self.running.remove(&xid);
+        (draft.first, draft.activity) = (Some(whole.first), whole.work);
+        draft.is_whole = self.is_whole(xid);
+        true
+    }
+
+    #[inline]
+    fn note_end(&mut self, xid: Xid) {
+        if !self.running.is_empty() {
+            self.running.remove(&xid);
+        }
         if self.recently_ended.len() == RECENT_ENDINGS {
             self.recently_ended.pop_front();
         }
         self.recently_ended.push_back(xid);
-        Some(ListedXact {
-            xid,
-            outcome: ending.outcome,
-            first: Some(whole.first),
-            is_whole: self.is_whole(xid),
-            over_at: Some(ending.lsn),
-            ending: Some(ending),
-            subtransactions: subxids.len(),
-            activity: whole.work,
-        })
     }
 
     /// Returns the transactions that the landmark shows to be dead.
@@ -170,8 +172,10 @@ impl Ledger {
         if long_ago.is_normal() && from.precedes(long_ago) {
             *from = long_ago;
         }
-        self.running = running.into_iter().collect();
-        self.recently_ended.iter().for_each(|xid| _ = self.running.remove(xid));
+        self.running = running.into_iter().filter(|&xid| !self.tracker.has_work(xid)).collect();
+        if !self.running.is_empty() {
+            self.recently_ended.iter().for_each(|xid| _ = self.running.remove(xid));
+        }
         dead
     }
 

@@ -1,15 +1,21 @@
 //! Listing transactions, each as it ends.
+//!
+//! A worker cannot know whether a transaction began in an earlier batch. Nearly all did not, so it
+//! drafts and prints each from what it has seen, and the ordered stage revises only the others.
 
-mod activity;
 mod choice;
+mod collector;
 mod ending;
 mod ledger;
+mod lines;
+mod listed;
 mod query;
 mod savepoints;
 mod summary;
 
-pub(crate) use activity::{Collector, RowCounts, XactKey};
+pub(crate) use collector::{Collector, XactBatch, XactKey};
 pub(crate) use ending::XactState;
-pub(crate) use ledger::{Ledger, ListedXact};
+pub(crate) use ledger::{Ledger, Settled};
+pub(crate) use listed::{ListedXact, RowCounts};
 pub(crate) use query::{BATCH_LEN, XactOrder, XactQuery};
 pub(crate) use summary::{TableRows, XactSummary};

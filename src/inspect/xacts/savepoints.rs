@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::activity::RowCounts;
+use super::listed::RowCounts;
 use crate::pg::{FileNode, Xid};
 
 struct SavepointRows {

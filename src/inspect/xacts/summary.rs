@@ -1,17 +1,19 @@
 //! One transaction with its tables named, under the keys of `xacts --format json`.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
+use smallvec::SmallVec;
 
-use super::activity::RowCounts;
-use super::ledger::ListedXact;
-use crate::inspect::names::{NameCache, Names};
+use super::listed::{ListedXact, RowCounts};
+use crate::inspect::names::{NameCache, NamedRelation, Names};
 use crate::pg::{FileNode, Lsn, Oid, Timestamp, Xid, quote};
 
+type Tables<'a> = SmallVec<[TableRows<'a>; 4]>;
+
 #[derive(Serialize)]
-pub(crate) struct XactSummary {
+pub(crate) struct XactSummary<'a> {
     pub(crate) xid: Xid,
     pub(crate) outcome: &'static str,
     pub(crate) first_lsn: Option<Lsn>,
@@ -20,40 +22,59 @@ pub(crate) struct XactSummary {
     pub(crate) recovery_target_lsn: Option<Lsn>,
     pub(crate) time: Option<Timestamp>,
     pub(crate) database_oid: Option<Oid>,
-    pub(crate) database: Option<String>,
+    pub(crate) database: Option<&'a str>,
     pub(crate) origin: Option<u16>,
     pub(crate) origin_lsn: Option<Lsn>,
-    pub(crate) gid: Option<String>,
+    pub(crate) gid: Option<Cow<'a, str>>,
     pub(crate) subtransactions: usize,
     pub(crate) records: u64,
     pub(crate) bytes: u64,
     pub(crate) whole: bool,
-    pub(crate) tables: Vec<TableRows>,
+    #[serde(serialize_with = "as_list")]
+    pub(crate) tables: Tables<'a>,
 }
 
 #[derive(Serialize)]
-pub(crate) struct TableRows {
-    pub(crate) relation: Option<String>,
+pub(crate) struct TableRows<'a> {
+    #[serde(serialize_with = "as_name")]
+    pub(crate) relation: Option<&'a NamedRelation>,
     pub(crate) relation_oid: Option<Oid>,
     /// The first of its files that the transaction wrote to.
-    pub(crate) file: String,
+    #[serde(serialize_with = "as_path")]
+    pub(crate) file: FileNode,
     #[serde(flatten)]
     pub(crate) rows: RowCounts,
     #[serde(skip)]
     pub(crate) is_catalog: bool,
 }
 
-impl XactSummary {
-    pub(crate) fn new(
-        transaction: &ListedXact,
+fn as_list<S: Serializer>(tables: &Tables<'_>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_seq(tables)
+}
+
+fn as_name<S: Serializer>(it: &Option<&NamedRelation>, serializer: S) -> Result<S::Ok, S::Error> {
+    it.map(|relation| &relation.name).serialize(serializer)
+}
+
+fn as_path<S: Serializer>(file: &FileNode, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.collect_str(file)
+}
+
+impl<'a> XactSummary<'a> {
+    #[inline]
+    pub(super) fn new(
+        transaction: &'a ListedXact,
         names: Option<&Names>,
-        cache: &mut NameCache,
+        cache: &'a mut NameCache,
     ) -> Self {
         let ListedXact { xid, outcome, first, ending, activity, .. } = transaction;
         let (ending, lsn) = (ending.as_ref(), first.unwrap_or_default());
         let databases = activity.rows.iter().map(|(file, _)| file.database);
         let database_oid =
             ending.and_then(|end| end.database).or(databases.max()).filter(|oid| oid.is_valid());
+        if let Some(names) = names {
+            names.prepare(cache, database_oid, activity.rows.iter().map(|(file, _)| *file), lsn);
+        }
         Self {
             xid: *xid,
             outcome: outcome.name(),
@@ -62,17 +83,15 @@ impl XactSummary {
             recovery_target_lsn: ending.and_then(|end| end.recovery_target),
             time: ending.map(|end| end.time),
             database_oid,
-            database: names.zip(database_oid).and_then(|(names, oid)| names.database(oid, lsn)),
+            database: database_oid.and_then(|oid| cache.database(oid)),
             origin: ending.and_then(|end| end.origin),
             origin_lsn: ending.and_then(|end| end.origin_lsn),
-            gid: ending
-                .and_then(|end| end.gid.as_deref())
-                .map(|gid| quote::lossless(gid).into_owned()),
+            gid: ending.and_then(|end| end.gid.as_deref()).map(quote::lossless),
             subtransactions: transaction.subtransactions,
             records: activity.records,
             bytes: activity.bytes,
             whole: transaction.is_whole,
-            tables: tables(&activity.rows, names, cache, lsn),
+            tables: tables(&activity.rows, cache),
         }
     }
 }
@@ -85,32 +104,28 @@ enum TableKey {
 }
 
 /// Joins the files of each table, leaves out TOAST chunks, and puts the most rows first.
-fn tables(
-    files: &[(FileNode, RowCounts)],
-    names: Option<&Names>,
-    cache: &mut NameCache,
-    lsn: Lsn,
-) -> Vec<TableRows> {
-    let mut tables = BTreeMap::new();
+#[inline]
+fn tables<'a>(files: &[(FileNode, RowCounts)], cache: &'a NameCache) -> Tables<'a> {
+    let mut tables = Tables::new();
     for &(file, rows) in files {
-        let relation = names.and_then(|names| names.relation(cache, file, lsn));
-        if relation.is_some_and(|relation| relation.is_toast) {
-            continue;
-        }
+        let relation = cache.relation(file);
         let relation_oid = relation.map(|relation| relation.oid);
-        let table = tables
-            .entry(relation_oid.map_or(TableKey::File(file), TableKey::Relation))
-            .or_insert_with(|| TableRows {
-                relation: relation.map(|relation| relation.name.clone()),
-                relation_oid,
-                file: file.to_string(),
-                rows: RowCounts::default(),
-                is_catalog: relation_oid.unwrap_or(file.number).is_builtin()
-                    || !file.database.is_valid(),
-            });
-        table.rows += rows;
+        let is_catalog =
+            relation_oid.unwrap_or(file.number).is_builtin() || !file.database.is_valid();
+        if !relation.is_some_and(|relation| relation.is_toast) {
+            tables.push(TableRows { relation, relation_oid, file, rows, is_catalog });
+        }
     }
-    let mut tables: Vec<TableRows> = tables.into_values().collect();
+    let key =
+        |it: &TableRows<'_>| it.relation_oid.map_or(TableKey::File(it.file), TableKey::Relation);
+    tables.sort_by_key(key);
+    tables.dedup_by(|later, kept| {
+        let is_same = key(later) == key(kept);
+        if is_same {
+            kept.rows += later.rows;
+        }
+        is_same
+    });
     tables
         .sort_by_key(|TableRows { rows, .. }| Reverse(rows.inserted + rows.updated + rows.deleted));
     tables

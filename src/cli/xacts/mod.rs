@@ -1,7 +1,6 @@
 //! `walscan xacts`: transactions, with their sizes and the rows that they changed.
 
-use std::io::{self, Write};
-use std::ops::ControlFlow;
+mod line;
 
 use clap::{Args, ValueEnum};
 
@@ -9,13 +8,9 @@ use super::args::{self, NamingArgs, OutputArgs, RangeArgs, ReportFormat, SourceA
 use super::console::Console;
 use super::status::{Error, Status};
 use super::survey::Survey;
-use super::text;
-use crate::inspect::xacts::{RowCounts, TableRows, XactKey, XactOrder, XactQuery, XactSummary};
-use crate::pg::{Lsn, Xid, quote};
+use crate::inspect::xacts::{XactKey, XactOrder, XactQuery};
+use crate::pg::{Lsn, Xid};
 use crate::xact;
-
-/// A line of text names this many tables.
-const TABLES_IN_TEXT: usize = 4;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -96,22 +91,22 @@ impl Xacts {
                 OrderArg::Size => XactOrder::LargestFirst,
             },
             limit: self.limit.map(usize::from),
+            render: match self.output.format {
+                ReportFormat::Json => line::json,
+                ReportFormat::Text => line::text,
+            },
         };
 
-        let (mut is_empty, mut has_partial) = (true, false);
-        let print = |xact: XactSummary| {
-            has_partial |= !xact.whole;
-            let is_first = std::mem::take(&mut is_empty);
-            // `out` remembers a failure, and reports it when it is finished.
-            let written = match self.output.format {
-                ReportFormat::Json => out.json_line(&xact),
-                ReportFormat::Text => write_line(&mut out, &xact, is_first),
-            };
-            if written.is_ok() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        let mut is_empty = true;
+        // `out` remembers a failure, and reports it when it is finished.
+        let print = |line: &[u8]| {
+            if std::mem::take(&mut is_empty) && self.output.format == ReportFormat::Text {
+                out.send(&line::heading())?;
+            }
+            out.send(line)
         };
-        let doubtful =
-            query.run(wal, read, &survey.options, |it| survey.report_break(it), print)?;
-        survey.report_doubt(doubtful);
+        let listing = query.run(wal, read, &survey.options, |it| survey.report_break(it), print)?;
+        survey.report_doubt(listing.doubtful);
 
         let is_surely_absent = is_empty && !self.open && survey.status() == Status::Yes;
         if let Some(sought) = query.sought.filter(|_| is_surely_absent) {
@@ -120,7 +115,7 @@ impl Xacts {
         out.finish()?;
         if is_empty {
             console.note("no transaction in this range of the WAL matches");
-        } else if has_partial && self.output.format == ReportFormat::Text {
+        } else if listing.has_partial && self.output.format == ReportFormat::Text {
             console
                 .note("+ marks a transaction that may have written more than the WAL given shows");
         }
@@ -135,54 +130,4 @@ fn not_found(sought: XactKey) -> String {
             "no transaction wrote a record at {lsn}; `walscan dump --start {lsn}` shows what is there"
         ),
     }
-}
-
-fn write_line(out: &mut impl Write, xact: &XactSummary, is_first: bool) -> io::Result<()> {
-    let mut columns = |[time, xid, outcome, first, finish, target, size, rest]: [&str; 8]| {
-        let line = format!(
-            "{time:23}  {xid:>10}  {outcome:9}  {first:13}  {finish:13}  {target:13}  {size:>8}  {rest}"
-        );
-        writeln!(out, "{}", quote::terminal(line.trim_end()))
-    };
-    if is_first {
-        columns([
-            "time",
-            "xid",
-            "outcome",
-            "first LSN",
-            "finish LSN",
-            "recover to",
-            "size ",
-            "rows",
-        ])?;
-    }
-    columns([
-        &text::or_dash(xact.time),
-        &xact.xid.to_string(),
-        xact.outcome,
-        &text::or_dash(xact.first_lsn),
-        &text::or_dash(xact.finish_lsn),
-        &text::or_dash(xact.recovery_target_lsn),
-        &(text::size(xact.bytes) + if xact.whole { " " } else { "+" }),
-        &contents(xact).join(", "),
-    ])
-}
-
-/// As in `public.orders +3 ~1 -2, catalogs, origin 1`.
-fn contents(xact: &XactSummary) -> Vec<String> {
-    let (catalogs, tables): (Vec<_>, Vec<_>) = xact.tables.iter().partition(|t| t.is_catalog);
-    let counts = |table: &&TableRows| {
-        let RowCounts { inserted, updated, deleted } = table.rows;
-        let counts = [('+', inserted), ('~', updated), ('-', deleted)].into_iter();
-        let counts = counts.filter(|(_, count)| *count > 0);
-        let name = table.relation.as_ref().unwrap_or(&table.file).clone();
-        counts.fold(name, |text, (sign, count)| format!("{text} {sign}{count}"))
-    };
-    let more = tables.len().saturating_sub(TABLES_IN_TEXT) as u64;
-    let mut parts: Vec<_> = tables.iter().take(TABLES_IN_TEXT).map(counts).collect();
-    parts.extend((more > 0).then(|| text::count_of(more, "more table")));
-    parts.extend((!catalogs.is_empty()).then(|| "catalogs".to_owned()));
-    parts.extend(xact.origin.map(|origin| format!("origin {origin}")));
-    parts.extend(xact.gid.as_ref().map(|gid| format!("gid {}", quote::literal(gid))));
-    parts
 }
