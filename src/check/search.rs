@@ -2,7 +2,7 @@
 
 use super::limit::{Floor, Limit, Way};
 use crate::pg::Lsn;
-use crate::rewind::objections::Objections;
+use crate::rewind::objections::{Objections, Objector};
 use crate::rewind::{Error, Finding, Request};
 use crate::wal;
 
@@ -26,10 +26,10 @@ pub(super) fn floors(
         let floor = if way == Way::OldRows { old_rows } else { routes }.clone();
         Search { way, floor, rounds_left: MOST_ROUNDS }
     });
-    let mut database = None;
+    let (mut objector, mut database) = (Objector::new(request), None);
     while let Some(target) = searches.iter().filter_map(Search::next_target).min() {
         let due = searches.iter_mut().filter(|search| search.next_target() == Some(target));
-        match Objections::at(request, target) {
+        match objector.at(target) {
             Err(error) if Some(target) != routes.target && error.is_target_too_late() => {
                 due.for_each(|search| search.floor.target = None);
             }

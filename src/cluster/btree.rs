@@ -7,7 +7,7 @@
 //!
 //! A posting list reuses the TID: its block is where the list starts, its offset how long it is.
 
-use std::collections::HashSet;
+use rustc_hash::FxHashSet;
 
 use super::directory::DataDirectory;
 use super::error::Error;
@@ -23,14 +23,14 @@ const BT_OFFSET_MASK: u16 = 0x0FFF;
 
 impl DataDirectory {
     /// The heap TIDs of the leaf entries that no scan has marked dead; `None` if there is no file.
-    pub(crate) fn reachable_tids(&self, index: FileNode) -> Result<Option<HashSet<Tid>>, Error> {
-        let mut tids = HashSet::new();
+    pub(crate) fn reachable_tids(&self, index: FileNode) -> Result<Option<FxHashSet<Tid>>, Error> {
+        let mut tids = FxHashSet::default();
         let exists = self.read_pages(index, |_, bytes| add_page(Page::parse(bytes)?, &mut tids))?;
         Ok(exists.then_some(tids))
     }
 }
 
-fn add_page(page: Page<'_>, tids: &mut HashSet<Tid>) -> Result<(), Malformed> {
+fn add_page(page: Page<'_>, tids: &mut FxHashSet<Tid>) -> Result<(), Malformed> {
     if page.is_new() {
         return Ok(());
     }
@@ -48,7 +48,7 @@ fn add_page(page: Page<'_>, tids: &mut HashSet<Tid>) -> Result<(), Malformed> {
     Ok(())
 }
 
-fn add_entry(tuple: &[u8], tids: &mut HashSet<Tid>) -> Result<(), Malformed> {
+fn add_entry(tuple: &[u8], tids: &mut FxHashSet<Tid>) -> Result<(), Malformed> {
     let mut header = Fields::new(tuple);
     let tid = header.tid()?;
     if header.u16()? & INDEX_ALT_TID_MASK == 0 {

@@ -163,7 +163,7 @@ fn from_inserted_values(
     let directory = DataDirectory::open(&fixture.path("data")).unwrap();
     let (range, base, reach) = (wal::extent(&wal), Base::Directory(&directory), Reach::RangeOnly);
     let sources = Sources { wal: &wal, range, base, database: None, reach, options };
-    let history = History::build(&sources).unwrap();
+    let history = History::build_whole(&sources).unwrap();
     from_records(&wal, |record, seeds| {
         (record.rmgr() == RmgrId::HEAP).then_some(())?;
         let Heap::Insert(insert) = Heap::parse(record).ok()? else { return None };

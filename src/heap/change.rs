@@ -53,6 +53,17 @@ pub(crate) enum PageChange {
     },
 }
 
+impl PageChange {
+    pub(crate) fn file(&self) -> FileNode {
+        let (Self::Write { file, .. }
+        | Self::Inplace { file, .. }
+        | Self::InitPage { file, .. }
+        | Self::Prune { file, .. }
+        | Self::Image { file, .. }) = self;
+        *file
+    }
+}
+
 /// Gives the changes of a record whose blocks are a heap's, in the order in which to apply them.
 pub(crate) fn for_each_change(
     record: &Record<'_>,

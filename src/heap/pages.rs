@@ -3,10 +3,9 @@
 use rustc_hash::FxHashMap;
 
 use super::change::NewTuple;
-use super::file_key::FileKey;
-use super::tuples::Tuples;
+use super::tuples::{PageKey, Tuples};
 use crate::pg::tuple::{OwnedTuple, Tuple};
-use crate::pg::{BlockNumber, FileNode, Tid};
+use crate::pg::{BlockNumber, FileNode, Oid, Tid};
 use crate::rmgr::heap::Delta;
 
 /// No page has more line pointers, so larger offsets, which only damage has, share the last.
@@ -15,8 +14,15 @@ const MAX_OFFSET: u16 = 2048;
 /// For each line pointer that is known to lead to a tuple, the caller's `T`, and the tuple's bytes
 /// if the caller asked to keep them.
 pub(crate) struct Pages<T> {
-    items: FxHashMap<(FileKey, BlockNumber), Vec<Option<T>>>,
+    items: FxHashMap<PageKey, Vec<Option<Slot<T>>>>,
     tuples: Tuples,
+}
+
+#[derive(Clone, Copy)]
+struct Slot<T> {
+    item: T,
+    /// If not, any bytes that are kept for its place are an earlier tuple's.
+    has_bytes: bool,
 }
 
 impl<T> Default for Pages<T> {
@@ -26,26 +32,56 @@ impl<T> Default for Pages<T> {
 }
 
 impl<T: Copy> Pages<T> {
+    #[inline]
     pub(crate) fn get(&self, file: FileNode, tid: Tid) -> Option<T> {
+        self.slot(file, tid).map(|slot| slot.item)
+    }
+
+    #[inline]
+    fn slot(&self, file: FileNode, tid: Tid) -> Option<Slot<T>> {
         *self.items.get(&(file.into(), tid.block))?.get(index(tid))?
     }
 
     /// Returns what stood there, and forgets its bytes.
     pub(crate) fn replace(&mut self, file: FileNode, tid: Tid, item: Option<T>) -> Option<T> {
-        let items = self.items.entry((file.into(), tid.block)).or_default();
-        if items.len() <= index(tid) {
-            items.resize(index(tid) + 1, None);
+        let page = (file.into(), tid.block);
+        let slots = self.items.entry(page).or_default();
+        if slots.len() <= index(tid) {
+            slots.resize(index(tid) + 1, None);
         }
-        let old = std::mem::replace(&mut items[index(tid)], item);
-        if old.is_some() {
-            self.tuples.remove(file, tid);
+        let slot = item.map(|item| Slot { item, has_bytes: false });
+        let old = std::mem::replace(&mut slots[index(tid)], slot)?;
+        if old.has_bytes && !slots.iter().flatten().any(|slot| slot.has_bytes) {
+            self.tuples.remove_page(page);
         }
-        old
+        Some(old.item)
     }
 
-    /// Keeps a tuple's bytes, for a later update of it to build on.
+    /// Keeps the bytes of the tuple that stands at `tid`, for a later update of it to build on.
     pub(crate) fn keep_bytes(&mut self, file: FileNode, tid: Tid, tuple: Tuple<'_>) {
-        self.tuples.insert(file, tid, tuple);
+        let page = (file.into(), tid.block);
+        let Some(slots) = self.items.get_mut(&page) else { return };
+        let Some(Some(slot)) = slots.get_mut(index(tid)) else { return };
+        slot.has_bytes = true;
+        let is_wanted =
+            |at: u16| matches!(slots.get(usize::from(at)), Some(Some(it)) if it.has_bytes);
+        self.tuples.insert(page, (index(tid) as u16, tuple), is_wanted);
+    }
+
+    /// What [`Self::keep_bytes`] was given.
+    pub(crate) fn bytes(&mut self, file: FileNode, tid: Tid) -> Option<Tuple<'_>> {
+        self.slot(file, tid).filter(|slot| slot.has_bytes)?;
+        self.tuples.get((file.into(), tid.block), index(tid) as u16)
+    }
+
+    /// Forgets a database's pages, and returns what stood on them.
+    pub(crate) fn remove_database(&mut self, database: Oid) -> Vec<T> {
+        let pages = self.items.extract_if(|(file, _), _| file.database == database);
+        let slots = pages.flat_map(|(page, slots)| {
+            self.tuples.remove_page(page);
+            slots
+        });
+        slots.flatten().map(|slot| slot.item).collect()
     }
 
     /// The tuple that an insert writes, or an update of the one at `old`; `None` if that takes
@@ -61,7 +97,7 @@ impl<T: Copy> Pages<T> {
             NewTuple::Whole(ref tuple) => Some(tuple.borrow()),
             NewTuple::Delta { prefix_len, suffix_len, ref middle } => {
                 let delta = Delta { prefix_len, suffix_len, middle: middle.borrow() };
-                delta.apply(self.tuples.get(file, old?)?.data(), buffer).ok()
+                delta.apply(self.bytes(file, old?)?.data(), buffer).ok()
             }
             NewTuple::InImage => None,
         }
@@ -74,7 +110,7 @@ impl<T: Copy> Pages<T> {
         tid: Tid,
         data: &[u8],
     ) -> Option<OwnedTuple> {
-        let old = self.tuples.get(file, tid)?;
+        let old = self.bytes(file, tid)?;
         let body = &[&old.body[..old.body.len() - old.data().len()], data].concat();
         Some(OwnedTuple::new(Tuple { body, ..old }))
     }
@@ -91,7 +127,7 @@ impl<T: Copy> Pages<T> {
     }
 
     pub(crate) fn into_items(self) -> impl Iterator<Item = T> {
-        self.items.into_values().flatten().flatten()
+        self.items.into_values().flatten().flatten().map(|slot| slot.item)
     }
 }
 
@@ -134,7 +170,8 @@ mod tests {
 
     #[test]
     fn an_inplace_update_keeps_the_header() {
-        let mut pages = Pages::<char>::default();
+        let mut pages = Pages::default();
+        pages.replace(FILE, FIRST, Some('a'));
         pages.keep_bytes(FILE, FIRST, tuple(b"old").borrow());
         assert_eq!(
             pages.redo_inplace(FILE, FIRST, b"new").unwrap().borrow(),

@@ -13,7 +13,6 @@ use super::report::Report;
 use super::request::Request;
 use super::routes::Routes;
 use super::rules;
-use crate::catalog;
 use crate::pg::Lsn;
 
 pub(crate) fn judge(request: &Request<'_>) -> Result<Report, Error> {
@@ -25,32 +24,25 @@ pub(crate) fn judge(request: &Request<'_>) -> Result<Report, Error> {
         return Ok(report);
     }
     let ranges = RecoveryRanges::of(&evidence, &report.findings);
-    drop(evidence);
-    report.earliest_safe_lsn = earliest_safe(request, target, &report.routes)?;
+    report.earliest_safe_lsn = earliest_safe(evidence, &report.routes)?;
     report.recovery = ranges.commands(request, &report.tables, report.earliest_safe_lsn);
     Ok(report)
 }
 
-/// Moves the target past every finding and judges it afresh, since a later target reads less WAL
-/// and may know less.
-fn earliest_safe(
-    request: &Request<'_>,
-    mut target: Lsn,
-    routes: &Routes,
-) -> Result<Option<Lsn>, Error> {
+/// Moves the target past every finding and judges again, since a later target has another restart
+/// point and may have findings of its own.
+fn earliest_safe(mut evidence: Evidence<'_>, routes: &Routes) -> Result<Option<Lsn>, Error> {
     /// Each round clears all that the last one found, so more than two or three are rare.
     const MOST_ROUNDS: usize = 8;
+    let request = evidence.request;
     let mut next = routes.cleared(request.route);
     for _ in 0..MOST_ROUNDS {
-        target = match next {
-            Cleared::From(later) if later > target => later,
+        let target = match next {
+            Cleared::From(later) if later > evidence.target => later,
             _ => break,
         };
-        let evidence = match Evidence::gather(request, target) {
-            // A table that was dropped before the later target cannot be chosen there.
-            Err(Error::Catalog(catalog::Error::NotFound { .. }) | Error::PastTheEnd { .. }) => {
-                break;
-            }
+        evidence = match evidence.advance(target) {
+            Err(error) if error.is_target_too_late() => break,
             evidence => evidence?,
         };
         let routes = Routes::judge(&evidence, rules::apply(&evidence));

@@ -21,10 +21,29 @@ pub(crate) struct Objections {
     pub(crate) dead_end: Option<Break>,
 }
 
+/// Judges one target after another, with what was read for the last.
+pub(crate) struct Objector<'a> {
+    request: &'a Request<'a>,
+    last: Option<Evidence<'a>>,
+}
+
+impl<'a> Objector<'a> {
+    pub(crate) fn new(request: &'a Request<'a>) -> Self {
+        Self { request, last: None }
+    }
+
+    pub(crate) fn at(&mut self, target: Lsn) -> Result<Objections, Error> {
+        let evidence = match self.last.take().filter(|last| last.target < target) {
+            Some(last) => last.advance(target)?,
+            None => Evidence::gather(self.request, target)?,
+        };
+        Ok(Objections::of(self.last.insert(evidence)))
+    }
+}
+
 impl Objections {
-    pub(crate) fn at(request: &Request<'_>, target: Lsn) -> Result<Self, Error> {
-        let evidence = Evidence::gather(request, target)?;
-        let Evidence { history, selection, .. } = &evidence;
+    fn of(evidence: &Evidence<'_>) -> Self {
+        let Evidence { history, selection, .. } = evidence;
         let chosen = selection.holding_databases();
         let database = chosen.first().filter(|_| chosen.len() == 1).map(|&oid| {
             let name = history.database_name(oid, history.end().lsn);
@@ -34,7 +53,7 @@ impl Objections {
             Some(DeadEnd { blocked: Blocked::Break(broken), .. }) => Some(broken.clone()),
             _ => None,
         };
-        Ok(Self { database, dead_end, routes: Routes::judge(&evidence, rules::apply(&evidence)) })
+        Self { database, dead_end, routes: Routes::judge(evidence, rules::apply(evidence)) }
     }
 
     /// Empty if the route is safe.

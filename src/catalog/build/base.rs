@@ -2,10 +2,13 @@
 //!
 //! A page from a data directory is the page as it was at its own LSN, and so is taken in exactly
 //! like an image logged there. Replay from the last checkpoint supplies what the files lag behind.
+//!
+//! Decoding a database's built-in rows takes as long as scanning 100 MB of WAL. So the bulk of them
+//! sleep until the scan is under way, and for good in a database that has no tables and no DDL.
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::store::{Age, Store};
 use crate::catalog::error::Error;
@@ -110,11 +113,30 @@ enum Part<'a> {
     Rows(&'a Snapshot),
 }
 
+/// A page that was due at `lsn`.
+struct SleepingPage {
+    lsn: Lsn,
+    file: FileNode,
+    block: BlockNumber,
+    bytes: Box<[u8]>,
+}
+
+/// initdb fills no more of any catalog.
+const BUILTIN_BLOCKS: u32 = 128;
+
+/// Whether a catalog is large, and of no use in a database that has no tables.
+fn may_sleep(catalog: Catalog) -> bool {
+    use Catalog::{Attribute, Chunk, Collation, Function, Operator, Type};
+    matches!(catalog, Attribute | Type | Function | Operator | Collation | Chunk)
+}
+
 /// The parts of a base that wait for the scan to reach their LSN.
 #[derive(Default)]
 pub(super) struct Pending<'a> {
     /// The next one due comes last.
     parts: Vec<(Lsn, Part<'a>)>,
+    /// By database.
+    asleep: FxHashMap<Oid, Vec<SleepingPage>>,
     /// The databases that lack a catalog without which tables cannot be named or chosen.
     pub(super) incomplete: FxHashSet<Oid>,
     /// The catalogs of which the base has every row, by database.
@@ -167,6 +189,36 @@ impl<'a> Pending<'a> {
         self.incomplete.remove(&database);
         let own = Catalog::ALL.iter().filter(|catalog| !catalog.is_shared());
         self.whole.extend(own.map(|&catalog| (database, catalog)));
+    }
+
+    /// Must come before any other change to the database's pages.
+    #[inline]
+    pub(super) fn wake(&mut self, database: Oid, store: &mut Store) {
+        for SleepingPage { lsn, file, block, bytes } in
+            self.asleep.remove(&database).unwrap_or_default()
+        {
+            if let Ok(page) = Page::parse(&bytes) {
+                store.image(file, block, page, lsn, Age::InRange);
+            }
+        }
+    }
+
+    /// Wakes the databases that have tables.
+    pub(super) fn wake_used(&mut self, store: &mut Store) {
+        let used = self.asleep.keys().copied().filter(|it| store.used_databases.contains(it));
+        used.collect::<BTreeSet<_>>().into_iter().for_each(|database| self.wake(database, store));
+    }
+
+    pub(super) fn wake_all(&mut self, store: &mut Store) {
+        let all: BTreeSet<_> = self.asleep.keys().copied().collect();
+        all.into_iter().for_each(|database| self.wake(database, store));
+    }
+
+    /// The catalogs of which the store has been given every row, by database.
+    pub(super) fn whole_catalogs(&self) -> FxHashSet<(Oid, Catalog)> {
+        let is_asleep =
+            |database, catalog| may_sleep(catalog) && self.asleep.contains_key(&database);
+        self.whole.iter().copied().filter(|&(database, it)| !is_asleep(database, it)).collect()
     }
 
     /// The newest LSN that is still waiting.
@@ -261,6 +313,7 @@ impl Loader<'_, '_> {
     ) -> Result<bool, Error> {
         self.store.files.learn(file, kind);
         let layout = self.directory.control().layout;
+        let sleeps = file.database.is_valid() && kind.rows().is_some_and(may_sleep);
         Ok(self.directory.read_pages(file, |block, bytes| {
             let page = Page::parse(bytes)?;
             for item in page.items() {
@@ -270,7 +323,10 @@ impl Loader<'_, '_> {
                     places.extend(catalog_place(tuple, layout)?);
                 }
             }
-            if page.lsn() <= self.now {
+            if page.lsn() <= self.now && sleeps && block.0 < BUILTIN_BLOCKS {
+                let page = SleepingPage { lsn: self.now, file, block, bytes: bytes.into() };
+                self.pending.asleep.entry(file.database).or_default().push(page);
+            } else if page.lsn() <= self.now {
                 self.store.image(file, block, page, self.now, Age::InRange);
             } else if self.fork.is_none_or(|fork| page.lsn() <= fork) {
                 let packed = lz4_flex::compress(bytes).as_slice().into();

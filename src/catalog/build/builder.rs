@@ -4,12 +4,12 @@
 use rustc_hash::FxHashMap;
 
 use super::base::Pending;
-use super::extract::{Action, CatalogEvent, XactEnd};
+use super::extract::{Action, CatalogEvent, Events, XactEnd};
 use super::periods::{Period, Periods};
 use super::store::{Age, Store};
 use super::temporary::Temporary;
 use crate::catalog::mvcc::{CatalogXact, Commit, CommitPoint, Edit, EditKind, Fate, Outcome};
-use crate::catalog::rows::FileKind;
+use crate::catalog::rows::{Database, FileKind, Row};
 use crate::heap::FileKey;
 use crate::pg::{FileNode, Lsn, Oid, Xid};
 use crate::xact::{Landmark, Running, Tracker};
@@ -70,12 +70,13 @@ impl<'a> Builder<'a> {
         self.store.files.is_catalog(file)
     }
 
-    pub(super) fn consume(&mut self, events: Vec<CatalogEvent>, plain_commits: &[(Xid, Commit)]) {
+    pub(super) fn consume(&mut self, Events { events, plain_commits }: &mut Events) {
+        self.pending.wake_used(&mut self.store);
         if let Some(&(xid, _)) = plain_commits.first() {
             self.xids_seen.first_ended.get_or_insert(xid);
         }
-        let mut commits = plain_commits;
-        for event in events {
+        let mut commits = plain_commits.as_slice();
+        for event in events.drain(..) {
             let earlier;
             (earlier, commits) =
                 commits.split_at(commits.partition_point(|(_, c)| c.lsn < event.lsn));
@@ -87,6 +88,7 @@ impl<'a> Builder<'a> {
     }
 
     pub(super) fn lose_sight(&mut self, lost: Lsn, resume: Lsn) {
+        self.pending.wake_all(&mut self.store);
         self.pending.apply_up_to(lost, Age::InRange, &mut self.store);
         self.store.lose_sight(lost, resume);
         self.xids_seen.first_whole = None;
@@ -126,8 +128,9 @@ impl<'a> Builder<'a> {
             self.tracker.work(xid, lsn).push(Edit { lsn, xid, database, kind });
         };
         match action {
-            Action::Page(change) => {
-                if let Some((database, kind)) = store.apply(change, xid, lsn) {
+            Action::Page(change, decoded) => {
+                self.pending.wake(change.file().database, store);
+                if let Some((database, kind)) = store.apply((change, decoded), xid, lsn) {
                     edit(database, kind);
                 }
             }
@@ -195,6 +198,16 @@ impl<'a> Builder<'a> {
         }
     }
 
+    fn drop_databases(&mut self, edits: &[Edit]) {
+        for edit in edits.iter().filter(|edit| !edit.database.is_valid()) {
+            if let EditKind::Row { old: Some(old), new: None } = edit.kind
+                && let Some(&Row::Database(Database { oid, .. })) = self.store.get(old).row()
+            {
+                self.store.drop_database(oid);
+            }
+        }
+    }
+
     /// Records a transaction, unless all that it changed was temporary. Returns whether it did.
     fn keep(
         &mut self,
@@ -230,6 +243,9 @@ impl<'a> Builder<'a> {
             Some(commit) if self.pending.whole.is_empty() => self.periods.end_all(commit.lsn),
             Some(commit) => self.periods.end(&self.store, &edits, commit.lsn),
             None => {}
+        }
+        if outcome.commit().is_some() {
+            self.drop_databases(&edits);
         }
         // A copy of the exact size, where shrinking would leave a hole behind each transaction.
         let edits = edits.as_slice().into();

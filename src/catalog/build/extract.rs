@@ -1,9 +1,10 @@
 //! The workers' part of the history: picking out the few records that concern catalogs.
 
+use super::store::Decoded;
 use crate::catalog::mvcc::Commit;
-use crate::catalog::rows::CatalogFiles;
+use crate::catalog::rows::{CatalogFiles, FileKind, decode};
 use crate::cluster::RelationMap;
-use crate::heap::{self, PageChange};
+use crate::heap::{self, NewTuple, PageChange};
 use crate::pg::{FileNode, Lsn, Malformed, Oid, Xid};
 use crate::rmgr::dbase::Dbase;
 use crate::rmgr::heap::Heap;
@@ -16,7 +17,8 @@ use crate::xact::{Landmark, Prepared};
 
 #[derive(Debug)]
 pub(super) enum Action {
-    Page(PageChange),
+    /// With the row that it writes, if that can be decoded without an earlier record.
+    Page(PageChange, Option<Decoded>),
     /// A NEW_CID record for a file that is not known as a catalog's.
     CatalogFile(FileNode),
     /// A row of this file was logged for decoding, which a system catalog's never is.
@@ -77,21 +79,22 @@ impl Events {
 }
 
 pub(super) struct Extractor<'a> {
-    pub(super) files: &'a CatalogFiles,
-    pub(super) spares: Spares<(Xid, Commit)>,
+    files: &'a CatalogFiles,
+    spare_events: Spares<CatalogEvent>,
+    spares: Spares<(Xid, Commit)>,
 }
 
 impl Reducer for Extractor<'_> {
     type Batch = Events;
 
     fn begin(&self) -> Events {
-        Events { events: Vec::new(), plain_commits: self.spares.take() }
+        Events { events: self.spare_events.take(), plain_commits: self.spares.take() }
     }
 
     #[inline(always)]
     fn visit(&self, events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
         match record.blocks().next() {
-            Some(first) if self.files.is_replayed(first.file()) => on_catalog_pages(events, record),
+            Some(first) if self.files.is_replayed(first.file()) => self.on_pages(events, record),
             Some(_) => Ok(()),
             None if record.rmgr() == RmgrId::XACT => match PlainCommit::of(record) {
                 Some(plain) => {
@@ -111,7 +114,32 @@ impl Reducer for Extractor<'_> {
     }
 }
 
-impl Extractor<'_> {
+impl<'a> Extractor<'a> {
+    pub(super) fn new(files: &'a CatalogFiles) -> Self {
+        Self { files, spare_events: Spares::default(), spares: Spares::default() }
+    }
+
+    pub(super) fn recycle(&self, Events { events, plain_commits }: Events) {
+        self.spare_events.give_back(events);
+        self.spares.give_back(plain_commits);
+    }
+
+    #[inline(never)]
+    fn on_pages(&self, events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
+        if let Some(file) = logically_logged_file(record)? {
+            events.push(record, Action::UserTable(file));
+        }
+        heap::for_each_change(record, |change| {
+            let mut decoded = None;
+            if let PageChange::Write { file, new: Some((_, NewTuple::Whole(tuple))), .. } = &change
+                && let Some(catalog) = self.files.kind(*file).and_then(FileKind::rows)
+            {
+                decoded = decode(catalog, tuple.borrow(), record.layout()).ok();
+            }
+            events.push(record, Action::Page(change, decoded));
+        })
+    }
+
     #[inline(never)]
     fn on_other(&self, events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
         let mut running = Vec::new();
@@ -197,14 +225,6 @@ fn on_xact(events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
         Xact::Assignment { .. } | Xact::Invalidations(_) => {}
     }
     Ok(())
-}
-
-#[inline(never)]
-fn on_catalog_pages(events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
-    if let Some(file) = logically_logged_file(record)? {
-        events.push(record, Action::UserTable(file));
-    }
-    heap::for_each_change(record, |change| events.push(record, Action::Page(change)))
 }
 
 /// The file whose row the record logs for decoding, if it does.

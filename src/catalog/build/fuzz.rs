@@ -9,7 +9,8 @@ use crate::pg::tuple::Tuple;
 use crate::wal::{Record, Reducer};
 
 pub(crate) fn record(record: &Record<'_>) {
-    let extractor = Extractor { spares: <_>::default(), files: &CatalogFiles::default() };
+    let files = CatalogFiles::default();
+    let extractor = Extractor::new(&files);
     let _ = extractor.visit(&mut extractor.begin(), record);
 }
 

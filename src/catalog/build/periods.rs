@@ -15,6 +15,13 @@ use crate::pg::{Lsn, Oid};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Period(usize, usize);
 
+impl Period {
+    /// The longer period that it is part of, if every `2^bits` general commits counted as one.
+    pub(crate) fn coarsened(self, bits: u32) -> Self {
+        Self(self.0 >> bits << bits, self.1)
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Periods {
     general: Vec<Lsn>,

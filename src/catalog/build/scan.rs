@@ -48,6 +48,26 @@ pub(crate) trait CoReducer: Reducer {
 
     /// `catalog` has already taken in the same batch.
     fn consume(&self, state: &mut Self::State, batch: Self::Batch, catalog: &Builder<'_>);
+
+    /// Scans by itself, up to the first break, beside a catalog in which nothing happens.
+    fn run_alone(
+        &self,
+        wal: &Wal,
+        range: Range<Lsn>,
+        options: &ScanOptions,
+    ) -> Result<Self::State, wal::Error>
+    where
+        Self: Sized,
+    {
+        let catalog = Builder::new(Store::new(wal.identity().layout, CatalogFiles::default()));
+        let mut state = Self::State::default();
+        wal::scan(wal, range, options, self, |step| {
+            let Step::Batch(batch) = step else { return ControlFlow::Break(()) };
+            self.consume(&mut state, batch, &catalog);
+            ControlFlow::Continue(())
+        })?;
+        Ok(state)
+    }
 }
 
 impl CoReducer for CheckOnly {
@@ -61,9 +81,22 @@ impl History {
         Self::build_with(sources, &CheckOnly).map(|(history, ())| history)
     }
 
+    /// The same with every row of the databases that have no tables, as a catalog file needs.
+    pub(crate) fn build_whole(sources: &Sources<'_>) -> Result<Self, Error> {
+        Self::run(sources, &CheckOnly, true).map(|(history, ())| history)
+    }
+
     pub(crate) fn build_with<C: CoReducer>(
         sources: &Sources<'_>,
         co_reducer: &C,
+    ) -> Result<(Self, C::State), Error> {
+        Self::run(sources, co_reducer, sources.database.is_some())
+    }
+
+    fn run<C: CoReducer>(
+        sources: &Sources<'_>,
+        co_reducer: &C,
+        is_whole: bool,
     ) -> Result<(Self, C::State), Error> {
         sources.base.check(sources.wal)?;
         let wal_start = wal::extent(sources.wal).start;
@@ -83,7 +116,8 @@ impl History {
         let chosen = sources.database.map(|name| sources.base.database(name)).transpose()?;
         files.databases = chosen.flatten().map(|oid| vec![oid]);
         loop {
-            let Some((mut history, state)) = Self::pass(sources, start, &mut files, co_reducer)?
+            let Some((mut history, state)) =
+                Self::pass(sources, start, &mut files, co_reducer, is_whole)?
             else {
                 continue;
             };
@@ -122,6 +156,7 @@ impl History {
         start: Lsn,
         files: &mut CatalogFiles,
         co_reducer: &C,
+        is_whole: bool,
     ) -> Result<Option<(Self, C::State)>, Error> {
         let &Sources { wal, base, database, .. } = sources;
         let mut builder = Builder::new(Store::new(wal.identity().layout, files.clone()));
@@ -131,13 +166,13 @@ impl History {
             builder.lose_sight(Lsn::MIN, start);
         }
         let known_files = builder.store.files.clone();
-        let both = Both(Extractor { files: &known_files, spares: <_>::default() }, co_reducer);
+        let both = Both(Extractor::new(&known_files), co_reducer);
         let (mut state, mut breaks, mut failure) = (C::State::default(), Vec::new(), Ok(()));
         let end = wal::scan(wal, start..sources.range.end, sources.options, &both, |step| {
             match step {
-                Step::Batch((Events { events, plain_commits }, batch)) => {
-                    builder.consume(events, &plain_commits);
-                    both.0.spares.give_back(plain_commits);
+                Step::Batch((mut events, batch)) => {
+                    builder.consume(&mut events);
+                    both.0.recycle(events);
                     co_reducer.consume(&mut state, batch, &builder);
                 }
                 Step::Break(broken) => {
@@ -161,6 +196,10 @@ impl History {
         builder.pending.apply_up_to(reached, Age::InRange, &mut builder.store);
         let base_is_ahead = builder.pending.newest();
         builder.pending.apply_up_to(Lsn::MAX, Age::Later, &mut builder.store);
+        builder.pending.wake_used(&mut builder.store);
+        if is_whole {
+            builder.pending.wake_all(&mut builder.store);
+        }
         if builder.store.files.needs_rescan_after(&known_files) {
             *files = builder.store.files;
             return Ok(None);
@@ -185,12 +224,12 @@ impl History {
             end,
             breaks,
             temporary_rows: temporary.superseded,
-            whole: pending.whole,
+            whole: pending.whole_catalogs(),
             is_complete: is_current && pending.incomplete.is_empty(),
             base_is_ahead,
             next_xid: xids_seen.latest.map(|(running, _)| running.next),
         };
-        history.operations = classify::classify(&history);
+        history.operations = classify::classify(&history, sources.options.jobs);
         Ok(Some((history, state)))
     }
 
@@ -249,6 +288,7 @@ struct Both<'a, C>(Extractor<'a>, &'a C);
 
 impl<C: Reducer> Reducer for Both<'_, C> {
     type Batch = (Events, C::Batch);
+    const IS_SEARCH: bool = false;
 
     fn begin(&self) -> Self::Batch {
         (self.0.begin(), self.1.begin())

@@ -4,7 +4,7 @@
 //! must come from an earlier record or image of that page. Where there is none, a version with
 //! unknown content holds the place until a later image shows it.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::catalog::mvcc::{Content, EditKind, Stamp, Version, VersionId};
 use crate::catalog::rows::{Catalog, CatalogFiles, FileKind, Row, decode, toasted_values};
@@ -30,6 +30,9 @@ pub(super) enum Age {
     Later,
 }
 
+/// What a tuple decodes to: `None` if it is a row that nothing reads.
+pub(super) type Decoded = Option<Row>;
+
 pub(super) struct Store {
     layout: &'static Layout,
     pub(super) files: CatalogFiles,
@@ -38,6 +41,8 @@ pub(super) struct Store {
     pages: Pages<Occupant>,
     /// Versions that were found with a multixact as their `xmax`.
     pub(super) multixacts: FxHashMap<VersionId, u32>,
+    /// Those in which a relation that is not built in has been seen.
+    pub(super) used_databases: FxHashSet<Oid>,
     /// Where the current stretch of unbroken WAL began, unless it is the first.
     watched_from: Option<Lsn>,
 }
@@ -51,6 +56,7 @@ impl Store {
             unused: Vec::new(),
             pages: Pages::default(),
             multixacts: FxHashMap::default(),
+            used_databases: FxHashSet::default(),
             watched_from: None,
         }
     }
@@ -68,10 +74,10 @@ impl Store {
     }
 
     /// Applies a change made by `xid` at `lsn`. Returns the edit and its database, if the change
-    /// wrote or ended a version that is needed.
+    /// wrote or ended a version that is needed. `decoded` is its new tuple, if a worker has read that.
     pub(super) fn apply(
         &mut self,
-        change: PageChange,
+        (change, decoded): (PageChange, Option<Decoded>),
         xid: Xid,
         lsn: Lsn,
     ) -> Option<(Oid, EditKind)> {
@@ -79,13 +85,13 @@ impl Store {
             PageChange::Write { file, old: old_tid, new } => {
                 let stamp = Stamp::logged(xid, lsn);
                 let old = old_tid.and_then(|tid| self.end(file, tid, stamp));
-                let new = new.and_then(|new| self.write(file, old_tid, &new, stamp));
+                let new = new.and_then(|new| self.write(file, old_tid, &new, decoded, stamp));
                 return old.or(new).map(|_| (file.database, EditKind::Row { old, new }));
             }
             PageChange::Inplace { file, tid, data } => {
                 if let Some(Occupant::Held(id)) = self.pages.get(file, tid) {
                     let tuple = self.pages.redo_inplace(file, tid, &data)?;
-                    self.fill(id, tuple.borrow());
+                    self.fill(id, tuple.borrow(), None);
                 }
             }
             PageChange::InitPage { file, block } => self.cut_page(file, block, 0, lsn),
@@ -119,9 +125,12 @@ impl Store {
         file: FileNode,
         old: Option<Tid>,
         (tid, new): &(Tid, NewTuple),
+        decoded: Option<Decoded>,
         stamp: Stamp,
     ) -> Option<VersionId> {
-        if let Some(Occupant::Skipped(_)) = old.and_then(|old| self.pages.get(file, old)) {
+        if matches!(decoded, Some(None))
+            || matches!(old.and_then(|old| self.pages.get(file, old)), Some(Occupant::Skipped(_)))
+        {
             self.replace(file, *tid, Some(Occupant::Skipped(stamp.xid)), stamp.record());
             return None;
         }
@@ -131,7 +140,7 @@ impl Store {
         let id = self.add(file, *tid, stamp.xid, Hint::None);
         self.get_mut(id).inserted = stamp;
         if let Some(tuple) = tuple {
-            self.fill(id, tuple);
+            self.fill(id, tuple, decoded);
         }
         self.drop_if_unneeded(id)
     }
@@ -193,8 +202,11 @@ impl Store {
             self.remove(file, tid, lsn);
             self.add(file, tid, seen.xmin, Hint::None)
         });
-        if let Ok(tuple) = tuple {
-            self.fill(id, tuple);
+        // Most of an image's tuples are known already.
+        if let Ok(tuple) = tuple
+            && self.pages.bytes(file, tid).is_none_or(|known| known.body != tuple.body)
+        {
+            self.fill(id, tuple, None);
         }
         let version = &mut self.versions[id.index()];
         if seen.xmin_hint() != Hint::None {
@@ -234,6 +246,7 @@ impl Store {
         };
         let same = held.filter(|&id| [seen.xmin, Xid::INVALID].contains(&self.get(id).xmin));
         let id = same.unwrap_or_else(|| self.add(seen.file, seen.tid, seen.xmin, Hint::Committed));
+        self.used_databases.insert(seen.file.database);
         let version = self.get_mut(id);
         (version.xmin, version.xmin_hint) = (seen.xmin, Hint::Committed);
         match &mut version.content {
@@ -257,6 +270,18 @@ impl Store {
             }
         }
         self.watched_from = Some(resume);
+    }
+
+    /// Lets go of a dropped database's pages, and of its rows too if it never had a table to decode.
+    pub(super) fn drop_database(&mut self, database: Oid) {
+        let occupants = self.pages.remove_database(database);
+        if !self.used_databases.contains(&database) {
+            for occupant in occupants {
+                if let Occupant::Held(id) = occupant {
+                    self.discard(id);
+                }
+            }
+        }
     }
 
     /// Forgets a version that no snapshot of interest can see, unless a transaction refers to it.
@@ -308,17 +333,21 @@ impl Store {
         id
     }
 
-    fn fill(&mut self, id: VersionId, tuple: Tuple<'_>) {
+    fn fill(&mut self, id: VersionId, tuple: Tuple<'_>, decoded: Option<Decoded>) {
         let Version { file, tid, .. } = *self.get(id);
         if self.files.kind(file) == Some(FileKind::Unidentified) {
             self.files.learn(file, FileKind::recognise(file.database, tuple, self.layout));
         }
         let kind = self.files.kind(file);
         let Some(catalog) = kind.and_then(FileKind::rows) else { return };
-        let Ok(mut row) = decode(catalog, tuple, self.layout) else { return };
+        let decoded = decoded.or_else(|| decode(catalog, tuple, self.layout).ok());
+        let Some(mut row) = decoded else { return };
         let version = &mut self.versions[id.index()];
         match &mut row {
-            Some(Row::Class(class)) => self.files.learn_from(file.database, class),
+            Some(Row::Class(class)) => {
+                self.files.learn_from(file.database, class);
+                self.used_databases.extend((!class.oid.is_builtin()).then_some(file.database));
+            }
             Some(Row::Chunk(chunk)) if !kind.is_some_and(FileKind::holds_row_filters) => {
                 chunk.bytes = None
             }
@@ -330,7 +359,7 @@ impl Store {
             version.extras_mut().toasted_values = toasted_values(catalog, tuple, self.layout);
         }
         // No chunk is ever updated.
-        if catalog != Catalog::Chunk {
+        if catalog != Catalog::Chunk && version.row().is_some() {
             self.pages.keep_bytes(file, tid, tuple);
         }
     }

@@ -3,7 +3,9 @@
 //! A scan that finds a whole HOT chain dead marks its index entry so, and logs nothing. The row stays
 //! on its page, but no lookup reaches it again. Only the index's file shows that.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::index::History;
 use super::view::Moment;
@@ -33,7 +35,7 @@ pub(crate) struct Reachability {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct IndexEntries(HashMap<(FileNode, Tid), Reachability>);
+pub(crate) struct IndexEntries(FxHashMap<(FileNode, Tid), Reachability>);
 
 impl IndexEntries {
     /// Reads the indexes of the catalogs that hold these versions.
@@ -44,7 +46,7 @@ impl IndexEntries {
     ) -> Result<Self, cluster::Error> {
         let mut by_file: BTreeMap<FileNode, Vec<&Version>> = BTreeMap::new();
         versions.for_each(|version| by_file.entry(version.file).or_default().push(version));
-        let mut entries = HashMap::new();
+        let mut entries = FxHashMap::default();
         for (file, versions) in by_file {
             let (by_key, by_name): (Vec<Oid>, Vec<Oid>) = match history.file_kind(versions[0]) {
                 FileKind::Table(system) => {
@@ -57,7 +59,7 @@ impl IndexEntries {
             let by_key = reachable_rows(directory, history, file, &by_key)?;
             let by_name = reachable_rows(directory, history, file, &by_name)?;
             for version in versions {
-                let reach = |rows: &Option<HashSet<Tid>>| match rows {
+                let reach = |rows: &Option<FxHashSet<Tid>>| match rows {
                     Some(rows) if rows.contains(&version.tid) => Reachable::Yes,
                     Some(_) => Reachable::No,
                     None => Reachable::Unknown,
@@ -85,11 +87,11 @@ fn reachable_rows(
     history: &History,
     file: FileNode,
     indexes: &[Oid],
-) -> Result<Option<HashSet<Tid>>, cluster::Error> {
+) -> Result<Option<FxHashSet<Tid>>, cluster::Error> {
     let folder = DatabaseFolder { database: file.database, tablespace: file.tablespace };
     let Ok(map) = directory.relation_map(folder) else { return Ok(None) };
     let view = history.view(file.database, Moment::at(history.end().lsn));
-    let mut roots: Option<HashSet<Tid>> = None;
+    let mut roots: Option<FxHashSet<Tid>> = None;
     for &index in indexes {
         let mapped = map.entries().find(|&(oid, _)| oid == index).map(|(_, number)| number);
         let number = match mapped.or_else(|| Some(view.get::<Class>(index)?.file)) {
@@ -110,11 +112,11 @@ fn reachable_rows(
 fn follow_hot_chains(
     directory: &DataDirectory,
     file: FileNode,
-    roots: &HashSet<Tid>,
-) -> Result<Option<HashSet<Tid>>, cluster::Error> {
-    let mut reachable = HashSet::new();
+    roots: &FxHashSet<Tid>,
+) -> Result<Option<FxHashSet<Tid>>, cluster::Error> {
+    let mut reachable = FxHashSet::default();
     let exists = directory.read_pages(file, |block, bytes| {
-        let items: HashMap<u16, Item<'_>> =
+        let items: FxHashMap<u16, Item<'_>> =
             Page::parse(bytes)?.items().collect::<Result<_, _>>()?;
         for &root in items.keys().filter(|&&offset| roots.contains(&Tid { block, offset })) {
             let mut next = Some(root);

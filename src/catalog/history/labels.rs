@@ -2,6 +2,7 @@
 
 use super::index::History;
 use super::view::Moment;
+use crate::catalog::mvcc::Version;
 use crate::catalog::rows::{Class, Database, Name, Namespace, RelationName, RowType};
 use crate::pg::{Encoding, FileNode, Lsn, Oid};
 
@@ -14,7 +15,10 @@ impl History {
     pub(crate) fn nearest<T: RowType>(&self, database: Oid, oid: Oid, lsn: Lsn) -> Option<&T> {
         self.view(database, Moment::at(lsn)).get(oid).or_else(|| {
             let versions = self.versions_of(database, T::CATALOG, oid);
-            let past = versions.clone().rev().find(|version| version.inserted.commit() <= lsn);
+            let is_past = |version: &&Version| version.inserted.commit() <= lsn;
+            // A row that a transaction makes and changes many times has no past to walk through.
+            let has_past = versions.clone().next().as_ref().is_some_and(is_past);
+            let past = versions.clone().rev().take_while(|_| has_past).find(is_past);
             T::of(past.or(versions.clone().next_back())?.row()?)
         })
     }

@@ -1,17 +1,19 @@
 //! Finding versions by their row's key, and pg_class rows by their file.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::catalog::mvcc::{Content, Version, VersionId, WHOLE_RANGE};
-use crate::catalog::rows::{Catalog, Row, RowKey};
+use crate::catalog::mvcc::{CommitPoint, Content, Version, VersionId, WHOLE_RANGE};
+use crate::catalog::rows::{Catalog, Row};
 use crate::pg::{Lsn, Oid};
 
 /// Sorted lists of the versions whose content is known.
 pub(in crate::catalog) struct Lookup {
-    /// By database and key, and each row's versions from the oldest to the newest.
-    by_key: Vec<VersionId>,
+    /// By database and catalog, then by key, and each row's versions from the oldest to the newest.
+    by_key: BTreeMap<(Oid, Catalog), Vec<Entry>>,
+    /// By database and file number, the last pg_class version of each relation that names it.
     by_file: Vec<((Oid, Oid), VersionId)>,
     /// By database and `chunk_id`, the versions that point to a TOASTed value.
     by_toasted_value: Vec<((Oid, Oid), VersionId)>,
@@ -19,39 +21,54 @@ pub(in crate::catalog) struct Lookup {
     unknown: FxHashMap<(Oid, Option<Catalog>), Range<Lsn>>,
 }
 
-fn key(version: &Version) -> Option<(Oid, RowKey)> {
-    Some((version.file.database, version.row()?.key()))
+/// A version beside its row's key, so that a search touches no version.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(in crate::catalog) struct Entry {
+    owner: Oid,
+    pub(super) member: u32,
+    pub(super) id: VersionId,
+}
+
+impl Entry {
+    fn is_same_row(&self, other: &Self) -> bool {
+        (self.owner, self.member) == (other.owner, other.member)
+    }
+}
+
+/// What orders the versions of one row.
+pub(super) fn age(version: &Version) -> (CommitPoint, Option<Lsn>, Lsn, Oid) {
+    let until = version.visibility(None).end;
+    (version.known_from(), version.inserted.record(), until, version.file.number)
 }
 
 impl Lookup {
     pub(in crate::catalog) fn new(versions: &[Version]) -> Self {
-        let known = || {
-            (0..)
-                .map(VersionId::at)
-                .zip(versions)
-                .filter(|(_, v)| v.row().is_some() && !v.extras().has_newer_copy)
-        };
-        let mut by_key: Vec<_> = known().map(|(id, _)| id).collect();
-        by_key.sort_by_key(|id| key(&versions[id.index()]));
-        for row in
-            by_key.chunk_by_mut(|a, b| key(&versions[a.index()]) == key(&versions[b.index()]))
-        {
-            row.sort_by_key(|id| {
-                let version = &versions[id.index()];
-                let until = version.visibility(None).end;
-                (version.known_from(), version.inserted.record(), until, version.file.number)
-            });
-        }
-        let files = known().filter_map(|(id, version)| match version.row()? {
-            Row::Class(class) => {
-                // A mapped catalog has no file number here, and is in its first file until rewritten.
-                let is_mapped = class.oid.is_builtin() && !class.file.is_valid();
-                Some(((version.file.database, if is_mapped { class.oid } else { class.file }), id))
+        let mut by_key: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
+        let (mut by_file, mut by_toasted_value) = (FxHashMap::default(), Vec::new());
+        for (id, version) in (0..).map(VersionId::at).zip(versions) {
+            let Some(row) = version.row().filter(|_| !version.extras().has_newer_copy) else {
+                continue;
+            };
+            let (database, key) = (version.file.database, row.key());
+            let entry = Entry { owner: key.owner, member: key.member, id };
+            by_key.entry((database, key.catalog)).or_default().push(entry);
+            if let Row::Class(class) = row {
+                by_file.insert((database, class.file_number(), class.oid, class.relrewrite), id);
             }
-            _ => None,
-        });
+            let values = version.toasted_values().iter();
+            by_toasted_value.extend(values.map(|&value| ((database, value), id)));
+        }
+        for entries in by_key.values_mut() {
+            entries.shrink_to_fit();
+            entries.sort_unstable();
+            for row in entries.chunk_by_mut(Entry::is_same_row) {
+                row.sort_by_key(|entry| age(&versions[entry.id.index()]));
+            }
+        }
+        let files = by_file.into_iter().map(|((database, file, ..), id)| ((database, file), id));
         let mut by_file: Vec<_> = files.collect();
         by_file.sort_unstable();
+        by_toasted_value.sort_unstable();
         let mut unknown = FxHashMap::default();
         let is_needed =
             |version: &&Version| !matches!(version.content, Content::Unneeded | Content::Opaque);
@@ -68,11 +85,6 @@ impl Lookup {
                 unknown.entry((version.file.database, version.catalog())).or_insert(from..until);
             *hull = hull.start.min(from)..hull.end.max(until);
         }
-        let values = known().flat_map(|(id, version)| {
-            version.toasted_values().iter().map(move |&value| ((version.file.database, value), id))
-        });
-        let mut by_toasted_value: Vec<_> = values.collect();
-        by_toasted_value.sort_unstable();
         Self { by_key, by_file, by_toasted_value, unknown }
     }
 
@@ -82,26 +94,23 @@ impl Lookup {
         hulls.into_iter().flatten().any(|hull| hull.contains(&lsn))
     }
 
-    /// The versions of the rows that `owners` have in a catalog.
-    pub(in crate::catalog) fn owned_by(
-        &self,
-        versions: &[Version],
-        database: Oid,
-        catalog: Catalog,
-        owners: Range<u64>,
-    ) -> &[VersionId] {
-        let database = catalog.home(database);
-        let position = |owner: u64| {
-            self.by_key.partition_point(|id| {
-                key(&versions[id.index()]).is_some_and(|(found, key)| {
-                    (found, key.catalog, u64::from(key.owner.0)) < (database, catalog, owner)
-                })
-            })
-        };
-        &self.by_key[position(owners.start)..position(owners.end)]
+    /// The versions of a catalog's rows.
+    pub(super) fn all_in(&self, database: Oid, catalog: Catalog) -> &[Entry] {
+        self.by_key.get(&(catalog.home(database), catalog)).map_or(&[], Vec::as_slice)
     }
 
-    /// The versions of pg_class rows that name this file.
+    /// Those of the rows that `owner` has.
+    pub(super) fn owned_by(&self, database: Oid, catalog: Catalog, owner: Oid) -> &[Entry] {
+        let all = self.all_in(database, catalog);
+        prefix(&all[all.partition_point(|entry| entry.owner < owner)..], |it| it.owner == owner)
+    }
+
+    /// Every catalog of every database, each with the versions of its rows.
+    pub(super) fn catalogs(&self) -> impl Iterator<Item = (Catalog, &[Entry])> + Clone {
+        self.by_key.iter().map(|(&(_, catalog), entries)| (catalog, entries.as_slice()))
+    }
+
+    /// A pg_class version of each relation that has had this file.
     pub(in crate::catalog) fn in_file(
         &self,
         database: Oid,
@@ -114,18 +123,14 @@ impl Lookup {
         with_key(&self.by_toasted_value, (database, value))
     }
 
-    pub(in crate::catalog) fn all(&self) -> &[VersionId] {
-        &self.by_key
-    }
-
     /// Each row's version that is visible at `lsn`; of copies, the one in the newest file.
     pub(in crate::catalog) fn latest_copies<'a>(
         &'a self,
         versions: &'a [Version],
         lsn: Lsn,
     ) -> impl Iterator<Item = &'a Version> {
-        rows(versions, &self.by_key).filter_map(move |row| {
-            let mut newest_first = row.iter().rev().map(|id| &versions[id.index()]);
+        self.catalogs().flat_map(|(_, entries)| rows(entries)).filter_map(move |row| {
+            let mut newest_first = row.iter().rev().map(|entry| &versions[entry.id.index()]);
             newest_first.find(|version| version.visibility(None).contains(&lsn))
         })
     }
@@ -140,13 +145,18 @@ fn with_key(
 }
 
 /// Splits sorted versions into those of each row, without walking through a row that has many.
-pub(in crate::catalog) fn rows<'a>(
-    versions: &'a [Version],
-    mut sorted: &'a [VersionId],
-) -> impl Iterator<Item = &'a [VersionId]> {
+pub(super) fn rows(mut sorted: &[Entry]) -> impl Iterator<Item = &[Entry]> {
     std::iter::from_fn(move || {
-        let first = key(&versions[sorted.first()?.index()]);
-        let len = sorted.partition_point(|id| key(&versions[id.index()]) == first);
-        sorted.split_off(..len)
+        let first = *sorted.first()?;
+        sorted.split_off(..prefix(sorted, |entry| entry.is_same_row(&first)).len())
     })
+}
+
+/// The leading entries that pass a test, in a time that grows with their number alone.
+fn prefix(sorted: &[Entry], passes: impl Fn(&Entry) -> bool) -> &[Entry] {
+    let mut bound = 1;
+    while sorted.get(bound).is_some_and(&passes) {
+        bound *= 2;
+    }
+    &sorted[..sorted[..bound.min(sorted.len())].partition_point(passes)]
 }

@@ -5,6 +5,7 @@ mod index_entries;
 mod labels;
 mod lookup;
 mod operation;
+mod revisions;
 mod view;
 
 pub(crate) use index::History;
@@ -12,4 +13,5 @@ pub(crate) use index_entries::{IndexEntries, Reachable};
 pub(crate) use labels::{CATALOG_SCHEMA, PUBLIC_SCHEMA};
 pub(super) use lookup::Lookup;
 pub(crate) use operation::{ObjectChange, Operation, OperationKind};
-pub(crate) use view::{Moment, View, ViewKey};
+pub(crate) use revisions::{Revision, Revisions};
+pub(crate) use view::{Moment, View};

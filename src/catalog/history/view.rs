@@ -3,12 +3,10 @@
 use std::borrow::Cow;
 
 use super::index::History;
-use super::lookup;
-use crate::catalog::mvcc::{CommitPoint, Content, Fate, Version, VersionId};
-use crate::catalog::rows::{Attribute, Catalog, Chunk, Class, Row, RowType, StoredText};
+use super::lookup::{self, Entry};
+use crate::catalog::mvcc::{CommitPoint, Content, Fate, Stamp, Version};
+use crate::catalog::rows::{Attribute, Catalog, Chunk, Class, RowType, StoredText};
 use crate::pg::{FileNode, Lsn, Oid, Xid};
-
-const EVERY_OWNER: std::ops::Range<u64> = 0..1 << 32;
 
 /// A record's place in the WAL, and who wrote it. A transaction sees its own catalog changes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,14 +20,6 @@ impl Moment {
     pub(crate) fn at(lsn: Lsn) -> Self {
         Self { lsn, xid: Xid::INVALID }
     }
-}
-
-/// Moments with the same key have the same view, even within a transaction that changes the catalog.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct ViewKey {
-    epoch: usize,
-    /// Such a transaction, and how many of its own edits it sees.
-    own_edits: Option<(Xid, usize)>,
 }
 
 /// Answers only what can be proved: a row that is not known is absent.
@@ -54,20 +44,13 @@ impl History {
         self.writer(moment.xid).is_none().then(epoch)
     }
 
-    #[inline]
-    pub(crate) fn view_key(&self, Moment { lsn, xid }: Moment) -> ViewKey {
-        let own_edits = self.writer(xid).map(|(top, _)| {
-            let edits = self.transaction_of(xid).map_or(&[][..], |xact| &xact.edits);
-            (top, edits.partition_point(|edit| edit.lsn < lsn))
-        });
-        ViewKey { epoch: self.epochs.partition_point(|&end| end < lsn), own_edits }
-    }
-
     /// The top-level transaction of `xid`, if that changes the catalog.
+    #[inline]
     pub(crate) fn catalog_writer(&self, xid: Xid) -> Option<Xid> {
         self.writer(xid).map(|(top, _)| top)
     }
 
+    #[inline]
     fn writer(&self, xid: Xid) -> Option<(Xid, CommitPoint)> {
         match *self.fates.get(&xid)? {
             Fate::Kept { top, commit } => Some((top, commit)),
@@ -82,14 +65,29 @@ impl History {
         catalog: Catalog,
         owner: Oid,
     ) -> impl DoubleEndedIterator<Item = &Version> + Clone {
-        self.owned_by(database, catalog, owner).iter().map(|&id| self.version(id))
+        self.lookup.owned_by(database, catalog, owner).iter().map(|entry| self.version(entry.id))
+    }
+
+    /// The pg_class versions of a relation that one transaction superseded.
+    pub(crate) fn classes_deleted_by(
+        &self,
+        database: Oid,
+        relation: Oid,
+        by: Stamp,
+    ) -> impl Iterator<Item = &Version> {
+        let row = self.lookup.owned_by(database, Catalog::Class, relation);
+        let earlier = row.partition_point(|it| self.version(it.id).known_from() <= by.commit());
+        let newest_first = row[..earlier].iter().rev().map(|entry| self.version(entry.id));
+        newest_first
+            .take_while(move |it| it.deleted().is_none_or(|stamp| stamp.commit() >= by.commit()))
+            .filter(move |it| it.deleted().is_some_and(|stamp| stamp.xid == by.xid))
     }
 
     /// The version that the UPDATE of this one wrote.
     pub(crate) fn successor(&self, version: &Version) -> Option<&Version> {
         let deleted = version.deleted()?;
-        let mut later = self.same_row(version);
-        later.find(|next| {
+        let (earlier, later) = self.same_row(version)?;
+        later.iter().chain(earlier).map(|entry| self.version(entry.id)).find(|next| {
             (next.inserted.xid, next.inserted.record()) == (deleted.xid, deleted.record())
         })
     }
@@ -97,15 +95,19 @@ impl History {
     /// The version that the UPDATE which wrote this one replaced.
     pub(crate) fn predecessor(&self, version: &Version) -> Option<&Version> {
         let inserted = (version.inserted.xid, version.inserted.record());
-        self.same_row(version)
-            .find(|old| old.deleted().is_some_and(|by| (by.xid, by.record()) == inserted))
+        let (earlier, later) = self.same_row(version)?;
+        let mut nearest_first = earlier.iter().rev().chain(later).map(|it| self.version(it.id));
+        nearest_first.find(|old| old.deleted().is_some_and(|by| (by.xid, by.record()) == inserted))
     }
 
-    fn same_row(&self, version: &Version) -> impl Iterator<Item = &Version> + use<'_> {
-        let (database, key) = (version.file.database, version.row().map(Row::key));
-        let versions =
-            key.into_iter().flat_map(move |key| self.versions_of(database, key.catalog, key.owner));
-        versions.filter(move |other| other.row().map(Row::key) == key)
+    /// The versions of its row that are older than it, and the others.
+    fn same_row(&self, version: &Version) -> Option<(&[Entry], &[Entry])> {
+        let key = version.row()?.key();
+        let owned = self.lookup.owned_by(version.file.database, key.catalog, key.owner);
+        let later = &owned[owned.partition_point(|entry| entry.member < key.member)..];
+        let row = &later[..later.partition_point(|entry| entry.member == key.member)];
+        let age = lookup::age(version);
+        Some(row.split_at(row.partition_point(|entry| lookup::age(self.version(entry.id)) < age)))
     }
 
     /// The versions that point to the TOASTed value with this `chunk_id`.
@@ -115,8 +117,8 @@ impl History {
 
     /// Every version of every row of one catalog, in all databases.
     pub(crate) fn every<T: RowType>(&self) -> impl Iterator<Item = (&Version, &T)> {
-        let versions = self.lookup.all().iter().map(|&id| self.version(id));
-        versions.filter_map(|version| Some((version, T::of(version.row()?)?)))
+        let catalogs = self.lookup.catalogs().filter(|&(catalog, _)| catalog == T::CATALOG);
+        catalogs.flat_map(|(_, entries)| self.with_rows(entries))
     }
 
     /// The same, in one database.
@@ -124,10 +126,15 @@ impl History {
         &self,
         database: Oid,
     ) -> impl Iterator<Item = (&Version, &T)> {
-        let ids = self.lookup.owned_by(&self.versions, database, T::CATALOG, EVERY_OWNER);
-        ids.iter()
-            .map(|&id| self.version(id))
-            .filter_map(|version| Some((version, T::of(version.row()?)?)))
+        self.with_rows(self.lookup.all_in(database, T::CATALOG))
+    }
+
+    fn with_rows<'a, T: RowType>(
+        &'a self,
+        entries: &'a [Entry],
+    ) -> impl Iterator<Item = (&'a Version, &'a T)> {
+        let versions = entries.iter().map(|entry| self.version(entry.id));
+        versions.filter_map(|version| Some((version, T::of(version.row()?)?)))
     }
 
     /// Every version that the range wrote, ended or removed, those with unknown content included.
@@ -152,11 +159,6 @@ impl History {
             && self.whole.contains(&(database, catalog))
             && !self.lookup.may_lack_rows(database, catalog, lsn)
     }
-
-    fn owned_by(&self, database: Oid, catalog: Catalog, owner: Oid) -> &[VersionId] {
-        let owner = u64::from(owner.0);
-        self.lookup.owned_by(&self.versions, database, catalog, owner..owner + 1)
-    }
 }
 
 impl<'a> View<'a> {
@@ -171,17 +173,11 @@ impl<'a> View<'a> {
         self,
         owner: Oid,
     ) -> impl Iterator<Item = &'a T> + use<'a, T> {
-        self.visible(self.history.owned_by(self.database, T::CATALOG, owner))
+        self.visible(self.history.lookup.owned_by(self.database, T::CATALOG, owner))
     }
 
     pub(crate) fn all<T: RowType>(self) -> impl Iterator<Item = &'a T> + use<'a, T> {
-        let history = self.history;
-        self.visible(history.lookup.owned_by(
-            &history.versions,
-            self.database,
-            T::CATALOG,
-            EVERY_OWNER,
-        ))
+        self.visible(self.history.lookup.all_in(self.database, T::CATALOG))
     }
 
     /// Whether a row of this catalog that the view lacks did not exist, as opposed to being unknown.
@@ -204,10 +200,11 @@ impl<'a> View<'a> {
     /// The relation stored in `file`.
     pub(crate) fn relation_in(self, file: FileNode) -> Option<&'a Class> {
         let named = self.history.lookup.in_file(self.database, file.number);
-        let visible = named.map(|id| self.history.version(id)).filter(|version| self.sees(version));
+        let relations = named.filter_map(|id| Class::of(self.history.version(id).row()?));
         // A number may be in use in several tablespaces; one that is named beats the default.
-        visible
-            .filter_map(|version| Class::of(version.row()?))
+        relations
+            .filter_map(|once| self.get::<Class>(once.oid))
+            .filter(|class| class.file_number() == file.number)
             .filter(|class| [file.tablespace, Oid::INVALID].contains(&class.tablespace))
             .max_by_key(|class| class.tablespace)
     }
@@ -223,24 +220,27 @@ impl<'a> View<'a> {
         version.visibility(self.writer.map(|(top, _)| top)).contains(&self.lsn)
     }
 
-    fn visible<T: RowType>(
-        self,
-        sorted: &'a [VersionId],
-    ) -> impl Iterator<Item = &'a T> + use<'a, T> {
-        lookup::rows(&self.history.versions, sorted).filter_map(move |row| {
-            let from = |id: &VersionId| self.history.version(*id).known_from();
-            let committed = &row[..row.partition_point(|id| from(id) <= self.lsn)];
-            let own = self.writer.map_or(&[][..], |(_, commit)| {
-                &row[row.partition_point(|id| from(id) < commit)
-                    ..row.partition_point(|id| from(id) <= commit)]
-            });
-            // Only the last commit's versions can be current; at a commit's own LSN, the one before.
-            let starts = committed.iter().rev().map(from);
-            let last =
-                starts.clone().find(|&start| start < self.lsn).unwrap_or(CommitPoint::BeforeRange);
-            let recent = committed.iter().rev().take_while(|id| from(id) >= last);
-            let mut candidates = own.iter().rev().chain(recent).map(|&id| self.history.version(id));
-            T::of(candidates.find(|version| self.sees(version))?.row()?)
-        })
+    fn visible<T: RowType>(self, sorted: &'a [Entry]) -> impl Iterator<Item = &'a T> + use<'a, T> {
+        lookup::rows(sorted).filter_map(move |row| T::of(self.current(row)?.row()?))
+    }
+
+    /// Which of one row's versions it sees.
+    fn current(self, row: &[Entry]) -> Option<&'a Version> {
+        let version = |entry: &Entry| self.history.version(entry.id);
+        if let [only] = row {
+            return Some(version(only)).filter(|only| self.sees(only));
+        }
+        let from = |entry: &Entry| version(entry).known_from();
+        let committed = &row[..row.partition_point(|entry| from(entry) <= self.lsn)];
+        let own = self.writer.map_or(&[][..], |(_, commit)| {
+            let is_written =
+                |it: &Entry| (from(it), version(it).inserted.record()) < (commit, Some(self.lsn));
+            &row[row.partition_point(|entry| from(entry) < commit)..row.partition_point(is_written)]
+        });
+        // Only the last commit's versions can be current; at a commit's own LSN, the one before.
+        let mut starts = committed.iter().rev().map(from);
+        let last = starts.find(|&start| start < self.lsn).unwrap_or(CommitPoint::BeforeRange);
+        let recent = committed.iter().rev().take_while(|entry| from(entry) >= last);
+        own.iter().rev().chain(recent).map(version).find(|version| self.sees(version))
     }
 }

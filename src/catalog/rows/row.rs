@@ -314,6 +314,11 @@ impl Class {
         self.kind == RelKind::TOAST
     }
 
+    /// A mapped catalog has no file number here, and is in its first file until rewritten.
+    pub(in crate::catalog) fn file_number(&self) -> Oid {
+        if self.oid.is_builtin() && !self.file.is_valid() { self.oid } else { self.file }
+    }
+
     pub(crate) fn is_temporary(&self) -> bool {
         self.persistence == Persistence::TEMPORARY
     }

@@ -18,7 +18,8 @@ use crate::pg::{Lsn, Oid};
 impl Selection {
     /// A name covers every relation that bore it from `since` on.
     pub(crate) fn resolve(choice: &Choice, history: &History, since: Lsn) -> Result<Self, Error> {
-        let mut resolver = NameResolver { history, since, selection: Self::default() };
+        let mut resolver =
+            NameResolver { history, since, selection: Self::default(), schemas: BTreeSet::new() };
         resolver.selection.is_everything = choice.has_all_tables();
         resolver.selection.excluded.clone_from(&choice.excluded);
         choice.database.iter().try_for_each(|name| resolver.database(name))?;
@@ -27,6 +28,12 @@ impl Selection {
         choice.tables.iter().try_for_each(|table| resolver.table(table, &tables))?;
         choice.publications.iter().try_for_each(|name| resolver.publication(name))?;
         let selection = &mut resolver.selection;
+        if !resolver.schemas.is_empty() {
+            let classes = history.every::<Class>().map(|(at, class)| (at.file.database, class));
+            let members = classes
+                .filter(|(database, it)| resolver.schemas.contains(&(*database, it.namespace)));
+            selection.in_schemas.extend(members.map(|(database, class)| (database, class.oid)));
+        }
         if selection.databases.is_none() && !selection.is_everything && history.is_complete() {
             selection.databases = Some(selection.holding_databases());
         }
@@ -62,6 +69,8 @@ struct NameResolver<'a> {
     history: &'a History,
     since: Lsn,
     selection: Selection,
+    /// Those that a chosen publication has, by database.
+    schemas: BTreeSet<(Oid, Oid)>,
 }
 
 impl<'a> NameResolver<'a> {
@@ -232,7 +241,7 @@ impl<'a> NameResolver<'a> {
         }
         for (version, row) in self.current::<PublishedSchema>() {
             if found.contains(&(version.file.database, row.publication)) {
-                self.selection.schemas.insert((version.file.database, row.namespace));
+                self.schemas.insert((version.file.database, row.namespace));
             }
         }
         self.selection.publications.append(&mut found);

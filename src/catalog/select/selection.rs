@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::pattern::TablePattern;
 use crate::catalog::history::{History, Moment, ObjectChange, Operation, OperationKind, View};
-use crate::catalog::rows::{Class, Inherits, RowType, SystemCatalog};
+use crate::catalog::rows::{Class, Inherits, SystemCatalog};
 use crate::pg::{Lsn, Oid};
 
 /// Far deeper than any real partition tree, and an end to the loops that damaged rows may form.
@@ -28,7 +28,8 @@ pub(crate) struct Selection {
     /// `None` for all of them.
     pub(super) databases: Option<BTreeSet<Oid>>,
     pub(super) tables: BTreeSet<(Oid, Oid)>,
-    pub(super) schemas: BTreeSet<(Oid, Oid)>,
+    /// The relations that have ever been in a published schema.
+    pub(super) in_schemas: BTreeSet<(Oid, Oid)>,
     pub(super) whole_databases: BTreeSet<Oid>,
     pub(super) publications: BTreeSet<(Oid, Oid)>,
     /// OIDs that were given, which need no catalog row.
@@ -78,6 +79,10 @@ impl Selection {
 
     pub(crate) fn publications(&self) -> impl Iterator<Item = (Oid, Oid)> {
         self.publications.iter().copied()
+    }
+
+    pub(crate) fn has_publication(&self, database: Oid, publication: Oid) -> bool {
+        self.publications.contains(&(database, publication))
     }
 
     /// What was chosen and not found, such as `table public.orders`. Empty if the history is complete.
@@ -225,13 +230,7 @@ impl Selection {
             || self.whole_databases.contains(&database)
             || self.tables.contains(&(database, relation))
             || self.oids.contains(&relation)
-        {
-            return Coverage::Itself;
-        }
-        let mut versions = history.versions_of(database, Class::CATALOG, relation);
-        let in_schema = |class: &Class| self.schemas.contains(&(database, class.namespace));
-        if !self.schemas.is_empty()
-            && versions.any(|v| v.row().and_then(Class::of).is_some_and(in_schema))
+            || self.in_schemas.contains(&(database, relation))
         {
             return Coverage::Itself;
         }

@@ -1,4 +1,4 @@
-//! Saves the workers from describing a table again while the catalog stays the same.
+//! Saves the workers from describing a table again while its definition stays the same.
 
 use std::collections::VecDeque;
 use std::collections::hash_map::Entry;
@@ -6,7 +6,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
-use crate::catalog::{Moment, ViewKey};
+use crate::catalog::{Moment, Revision, Revisions};
 use crate::changes::format::traits::{Encoder, RowEncoder};
 use crate::changes::model::operation::ChangeKind;
 use crate::changes::model::table::Table;
@@ -32,7 +32,7 @@ impl EncodedTable {
     }
 }
 
-type Cached = (ViewKey, Found<Arc<EncodedTable>>);
+type Cached = (Revision, Found<Arc<EncodedTable>>);
 
 /// A worker's own cache, which needs no lock.
 #[derive(Default)]
@@ -41,12 +41,14 @@ pub(crate) struct WorkerCache(FxHashMap<FileNode, Cached>);
 pub(crate) struct TableCache<'a> {
     schemas: &'a Schemas<'a>,
     encoder: &'a dyn Encoder,
+    revisions: Revisions<'a>,
     shared: RwLock<FxHashMap<FileNode, VecDeque<Cached>>>,
 }
 
 impl<'a> TableCache<'a> {
     pub(crate) fn new(schemas: &'a Schemas<'a>, encoder: &'a dyn Encoder) -> Self {
-        Self { schemas, encoder, shared: RwLock::default() }
+        let revisions = Revisions::of(schemas.history);
+        Self { schemas, encoder, revisions, shared: RwLock::default() }
     }
 
     #[inline]
@@ -56,29 +58,29 @@ impl<'a> TableCache<'a> {
         at: Moment,
         cache: &'r mut WorkerCache,
     ) -> &'r Found<Arc<EncodedTable>> {
-        let key = self.schemas.history.view_key(at);
         let cached = match cache.0.entry(file) {
-            Entry::Occupied(known) if known.get().0 == key => known,
-            other => other.insert_entry((key, self.of_file_shared(file, at, key))),
+            Entry::Occupied(known) if self.revisions.includes(&known.get().0, at) => known,
+            other => other.insert_entry(self.of_file_shared(file, at)),
         };
         &cached.into_mut().1
     }
 
-    fn of_file_shared(&self, file: FileNode, at: Moment, key: ViewKey) -> Found<Arc<EncodedTable>> {
+    fn of_file_shared(&self, file: FileNode, at: Moment) -> Cached {
         let shared = self.shared.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, found)) = shared.get(&file).into_iter().flatten().find(|it| it.0 == key) {
-            return found.clone();
+        let mut known = shared.get(&file).into_iter().flatten();
+        if let Some(cached) = known.find(|it| self.revisions.includes(&it.0, at)) {
+            return cached.clone();
         }
         drop(shared);
-        let found = self.describe(file, at);
+        let cached = (self.revisions.at(file, at), self.describe(file, at));
         let mut shared = self.shared.write().unwrap_or_else(PoisonError::into_inner);
         if shared.len() >= MAX_FILES {
             shared.clear();
         }
         let descriptions = shared.entry(file).or_default();
-        descriptions.push_front((key, found.clone()));
+        descriptions.push_front(cached.clone());
         descriptions.truncate(MAX_PER_FILE);
-        found
+        cached
     }
 
     fn describe(&self, file: FileNode, at: Moment) -> Found<Arc<EncodedTable>> {

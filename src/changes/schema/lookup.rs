@@ -1,5 +1,7 @@
 //! What each relation file is at each moment, and whether it was chosen.
 
+use rustc_hash::FxHashMap;
+
 use super::data_types::DataTypes;
 use super::describe::Describer;
 use super::publication::{Chosen, published};
@@ -47,6 +49,8 @@ pub(crate) struct Schemas<'a> {
     pub(crate) layout: &'static Layout,
     chosen_by: ChosenBy,
     publications: &'a [String],
+    /// By name, those that have borne it in any database.
+    publications_named: FxHashMap<&'a str, Vec<Oid>>,
     others: OtherRelations,
     pub(crate) names: NameIndex<'a>,
     /// They decide how types are named.
@@ -92,7 +96,24 @@ impl<'a> Schemas<'a> {
         others: OtherRelations,
     ) -> Self {
         let (names, settings) = (NameIndex::new(history), OutputSettings::default());
-        Self { history, layout, chosen_by, publications, others, names, settings }
+        let bearers = |name: &'a String| {
+            let rows = history.every::<Publication>();
+            let rows = rows.filter(|(at, row)| history.reads_as(at.file.database, &row.name, name));
+            let mut oids: Vec<_> = rows.map(|(_, row)| row.oid).collect();
+            oids.dedup();
+            (name.as_str(), oids)
+        };
+        let publications_named = publications.iter().map(bearers).collect();
+        Self {
+            history,
+            layout,
+            chosen_by,
+            publications,
+            publications_named,
+            others,
+            names,
+            settings,
+        }
     }
 
     /// Names types as under these settings.
@@ -200,7 +221,9 @@ impl<'a> Schemas<'a> {
 
     /// pgoutput goes by the name that a publication has at each change.
     fn publication(&self, view: View<'a>, database: Oid, name: &str) -> Option<&'a Publication> {
-        view.all::<Publication>().find(|row| self.history.reads_as(database, &row.name, name))
+        let bearers = self.publications_named.get(name)?.iter();
+        let mut rows = bearers.filter_map(|&oid| view.get::<Publication>(oid));
+        rows.find(|row| self.history.reads_as(database, &row.name, name))
     }
 
     /// The chosen publications that do not exist at a moment.

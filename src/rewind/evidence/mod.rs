@@ -4,6 +4,7 @@ mod beginning;
 mod clearance;
 mod ending;
 mod forks;
+mod later;
 mod restart;
 mod server;
 mod summary;
@@ -67,6 +68,15 @@ pub(super) struct Evidence<'a> {
     pub(super) last_cut_from_commit_log: Option<Lsn>,
 }
 
+/// What the scan from a restart point to the end of the WAL gives.
+struct Scanned {
+    /// Where a slot would start reading. The history may reach further back.
+    start: Lsn,
+    history: History,
+    summary: WalSummary,
+    deliveries: Vec<Delivery>,
+}
+
 impl<'a> Evidence<'a> {
     pub(super) fn gather(request: &'a Request<'a>, target: Lsn) -> Result<Self, Error> {
         let Request { wal, options, .. } = *request;
@@ -94,8 +104,7 @@ impl<'a> Evidence<'a> {
         build: Option<Build>,
         search: &RestartSearch<'_>,
     ) -> Result<Self, Error> {
-        let dead_end = search.dead_end().filter(|_| build.is_none());
-        let start = match (build, &dead_end) {
+        let start = match (build, search.dead_end()) {
             (Some(build), _) => build.restart.lsn,
             (None, Some(dead_end)) => dead_end.reached.min(target),
             (None, None) => target,
@@ -109,6 +118,18 @@ impl<'a> Evidence<'a> {
             options: request.options,
         };
         let (history, mut summary) = History::build_with(&sources, &ChangeCounter::new(target))?;
+        let deliveries = summary.deliveries(&history);
+        let scanned = Scanned { start, history, summary, deliveries };
+        Self::assemble(request, (target, target_time), (build, search), scanned)
+    }
+
+    fn assemble(
+        request: &'a Request<'a>,
+        (target, target_time): (Lsn, Option<Timestamp>),
+        (build, search): (Option<Build>, &RestartSearch<'_>),
+        Scanned { start, history, summary, mut deliveries }: Scanned,
+    ) -> Result<Self, Error> {
+        let dead_end = search.dead_end().filter(|_| build.is_none());
         let is_cut_short = history.breaks().last().is_some_and(|broken| broken.resume.is_none());
         let has_records = history.end().last_record.is_some();
         if !is_cut_short && (!has_records || target > history.end().next + wal::LONGEST_PAGE_HEADER)
@@ -116,7 +137,6 @@ impl<'a> Evidence<'a> {
             return Err(past_the_end(request, target));
         }
 
-        let mut deliveries = summary.deliveries(&history);
         let window = |deliveries: &[Delivery]| {
             deliveries.first().map_or(target, |d| d.totals.first.min(target))
         };
@@ -166,6 +186,34 @@ impl<'a> Evidence<'a> {
             selection,
             deliveries,
         })
+    }
+
+    /// The evidence for a later target. Where it can, it reads only the WAL around that.
+    pub(super) fn advance(self, target: Lsn) -> Result<Self, Error> {
+        let request = self.request;
+        let after = AfterTarget::read(request.wal, target, request.options)?;
+        let mut search = RestartSearch::new(request, target, after.running);
+        let mut first_change = target;
+        while let Some(build) = search.next(first_change)?
+            && later::knows_no_more(request, &self.history, &self.summary, build.restart.lsn)
+        {
+            let start = build.restart.lsn;
+            first_change =
+                later::first_change(request, (&self.history, &self.selection), start, target)?;
+            if search.accepts(build, first_change) {
+                let Self { history, mut summary, mut deliveries, .. } = self;
+                later::narrow(&mut summary, &mut deliveries, target, first_change);
+                let scanned = Scanned { start, history, summary, deliveries };
+                return Self::assemble(
+                    request,
+                    (target, after.time),
+                    (Some(build), &search),
+                    scanned,
+                );
+            }
+        }
+        drop(self);
+        Self::gather(request, target)
     }
 
     pub(super) fn directory(&self) -> Option<&'a DataDirectory> {

@@ -3,12 +3,12 @@
 //! That follows from each table's definition when it was changed, so no row is read for it.
 
 use std::collections::BTreeMap;
+use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
 use super::summary::{Delivered, Delivery, Subject};
-use crate::catalog::rows::{Class, RelKind, Row};
-use crate::catalog::{self, Choice, CommitPoint, History, Moment, OperationKind, Stamp, Version};
+use crate::catalog::{self, Choice, History, Moment, Revision, Revisions};
 use crate::changes::{Checker, Undecodable};
 use crate::pg::{Lsn, Oid};
 use crate::rewind::request::Request;
@@ -57,28 +57,24 @@ pub(super) fn undecodable_tables(
         Some(cause) => Some((cause, true)),
         None => Some((others.as_ref()?.check(file, moment)?, false)),
     };
-    let redefinitions = redefinitions(history);
-    let mut last_checks: FxHashMap<_, (usize, Option<_>)> = FxHashMap::default();
+    let revisions = Revisions::of(history);
+    let mut last_checks: FxHashMap<_, (Revision, Option<_>)> = FxHashMap::default();
     let mut tables = BTreeMap::new();
     for &Delivery { subject, writer, totals } in deliveries {
         let Subject::File(file) = subject else { continue };
-        let xid = writer.unwrap_or_default();
-        let commit =
-            writer.and_then(|xid| Some(history.transaction_of(xid)?.outcome.commit_point()));
-        let causes = if commit.is_some_and(|commit| redefinitions.binary_search(&commit).is_ok()) {
-            // Its own transaction may alter the table between its rows.
-            [totals.first, totals.last].map(|lsn| (lsn, check(file, Moment { lsn, xid })))
-        } else {
-            let lsn = totals.first;
-            let period = redefinitions.partition_point(|&commit| commit < lsn);
-            let known = last_checks.get(&file).filter(|(checked, _)| *checked == period);
-            let cause = known.map(|(_, cause)| cause).cloned();
-            let cause = cause.unwrap_or_else(|| check(file, Moment { lsn, xid }));
-            last_checks.insert(file, (period, cause.clone()));
-            [(lsn, cause), (lsn, None)]
-        };
-        for (lsn, cause) in causes {
-            let Some((cause, is_chosen)) = cause else { continue };
+        let mut next = Some(totals.first);
+        while let Some(lsn) = next {
+            let at = Moment { lsn, xid: writer.unwrap_or_default() };
+            let (revision, cause) = match last_checks.entry(file) {
+                Entry::Occupied(known) if revisions.includes(&known.get().0, at) => known,
+                other => other.insert_entry((revisions.at(file, at), check(file, at))),
+            }
+            .into_mut();
+            // A transaction that changes the catalog has a revision for each row that it writes
+            // there, so only its first and last changes are checked.
+            let later = if writer.is_some() { totals.last } else { revision.lsns.end };
+            next = (revision.lsns.end <= totals.last).then_some(later);
+            let Some((cause, is_chosen)) = cause.clone() else { continue };
             let is_open = totals.is_open();
             let key = (file.database, cause.reason.clone(), cause.is_certain, is_open);
             let table = tables.entry(key).or_insert_with(|| UndecodableTable {
@@ -96,43 +92,4 @@ pub(super) fn undecodable_tables(
     let mut tables: Vec<_> = tables.into_values().collect();
     tables.sort_by_key(|table| table.first);
     Ok(tables)
-}
-
-/// The commits, in order, after which a table may decode differently in the same file.
-///
-/// Describing a table is slow, and most catalog changes are routine: TRUNCATE, REFRESH, GRANT or a
-/// new table. Between these commits, one check of a file serves for all its changes.
-fn redefinitions(history: &History) -> Vec<CommitPoint> {
-    use OperationKind::{Cluster, Drop, Truncate, VacuumFull};
-    let operations = history.operations().iter();
-    let alterations =
-        operations.filter(|it| !matches!(it.kind, Truncate | VacuumFull | Cluster | Drop));
-    let mut commits: Vec<_> = alterations.map(|it| it.outcome.commit_point()).collect();
-    for version in history.touched().filter(|version| affects_decoding(history, version)) {
-        commits.extend([version.inserted].into_iter().chain(version.deleted()).map(Stamp::commit));
-    }
-    commits.extend(history.breaks().iter().map(|broken| CommitPoint::At(broken.start)));
-    commits.sort();
-    commits.dedup();
-    commits
-}
-
-/// Whether a row can change how some table decodes with no operation on that table.
-fn affects_decoding(history: &History, version: &Version) -> bool {
-    let has_own_storage = |class: &Class| {
-        class.is_table()
-            || class.is_index()
-            || class.is_toast()
-            || class.kind == RelKind::MATERIALIZED_VIEW
-    };
-    match version.row() {
-        // A composite type's fields are columns too.
-        Some(Row::Attribute(column)) => !history
-            .nearest::<Class>(version.file.database, column.relation, history.end().lsn)
-            .is_some_and(has_own_storage),
-        Some(Row::Publication(_) | Row::PublishedTable(_) | Row::PublishedSchema(_)) => true,
-        Some(Row::Function(_) | Row::Operator(_) | Row::Collation(_)) => true,
-        Some(_) => false,
-        None => version.is_unknown(),
-    }
 }

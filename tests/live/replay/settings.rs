@@ -124,6 +124,43 @@ fn values_follow_the_consumers_settings() {
 }
 
 #[test]
+fn ddl_on_other_objects_changes_how_a_table_is_decoded() {
+    const SCHEMA: &str = "
+        CREATE SCHEMA first; CREATE SCHEMA types;
+        CREATE TYPE mood AS ENUM ('calm'); CREATE TYPE types.kind AS ENUM ('a');
+        CREATE TABLE part (a int); CREATE DOMAIN parts AS part[];
+        CREATE TABLE inner_part (b int); CREATE TYPE nest AS (it inner_part);
+        CREATE TABLE other (a int);
+        CREATE TABLE t (m mood, k types.kind[], p parts, n nest, i int)";
+    const STATEMENTS: &[&str] = &[
+        "GRANT SELECT ON other, t TO PUBLIC",
+        "CREATE TABLE first.mood ()",
+        "CREATE VIEW first.int4 AS SELECT 1",
+        "DROP TABLE first.mood",
+        "ALTER TABLE other RENAME TO kind",
+        "ALTER TYPE public.mood ADD VALUE 'cross'",
+        "ALTER TYPE public.mood RENAME VALUE 'calm' TO 'quiet'",
+        "ALTER TABLE part ADD c text",
+        "ALTER TABLE inner_part ADD c text",
+        "ALTER TABLE part DROP c",
+        "ALTER TYPE nest RENAME TO den",
+        "ALTER SCHEMA types RENAME TO kinds",
+    ];
+    const INSERT: &str = "INSERT INTO t VALUES (enum_last(NULL::public.mood), '{a}',
+        ARRAY[json_populate_record(NULL::part, '{}')], ROW(json_populate_record(NULL::inner_part, '{}')), 1)";
+    for_oldest_and_newest(|major| {
+        let server = Server::started(major);
+        server.sql(SCHEMA);
+        let stretch = Stretch::new(&server, None, || {
+            server.sql(INSERT);
+            STATEMENTS.iter().for_each(|statement| server.each(&[statement, INSERT]));
+        });
+        let stream = stretch.assert_same("search_path=first, public, types, pg_catalog");
+        assert!(stream.contains("m[public.mood]") && stream.contains("k[kinds.kind[]]"));
+    });
+}
+
+#[test]
 fn money_follows_any_locale() {
     let locales =
         [("de_DE", "1.234,56 €"), ("ja_JP", "￥123,456"), ("en_HK", "(HK$"), ("ar_KW", "123.456")];

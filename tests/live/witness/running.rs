@@ -1,7 +1,7 @@
 //! Rewinds that a script cannot tell: a streaming standby, and the server's own background work.
 
 use super::stream::{WITNESS, read_streams};
-use crate::support::{Server, Verdict, for_each_major, walscan};
+use crate::support::{Server, Verdict, for_each_major, majors, walscan};
 
 const SCHEMA: &str = "CREATE TABLE t (id int PRIMARY KEY); CREATE PUBLICATION pub FOR TABLE t";
 const CHOICE: &str = "--database postgres --publication pub";
@@ -173,4 +173,38 @@ fn a_late_publication_is_noticed_in_any_encoding() {
         walscan(&format!("find-restart --format json --lsn {target} --publication café"));
     let report = find_restart.arg(server.data_dir()).run().report().is(Verdict::Unsafe);
     assert!(report.has("publication-missing"), "{report}");
+}
+
+/// With this many sums, walscan joins those of neighbouring stretches of WAL.
+#[test]
+fn many_tables_between_much_ddl_are_counted_and_judged() {
+    const TABLES: u64 = 200;
+    const ROUNDS: u64 = 300;
+    let mut server = Server::started(*majors().last().unwrap());
+    let for_each_table =
+        |sql| format!("FOR i IN 1..{TABLES} LOOP EXECUTE format('{sql}', i); END LOOP;");
+    server.sql(&format!("DO $$BEGIN {} END$$", for_each_table("CREATE TABLE t%s (n int)")));
+    server.each(&["CREATE TYPE mood AS ENUM ('calm')", "CREATE TABLE t (m mood)", "CHECKPOINT"]);
+    let target = server.lsn();
+    server
+        .each(&["INSERT INTO t VALUES ('calm')", "ALTER TYPE mood RENAME VALUE 'calm' TO 'quiet'"]);
+    let renamed = server.lsn();
+    server.sql(&format!(
+        "DO $$BEGIN FOR n IN 1..{ROUNDS} LOOP
+             {} COMMIT; EXECUTE format('CREATE SCHEMA s%s', n); COMMIT;
+         END LOOP; END$$",
+        for_each_table("INSERT INTO t%s VALUES (1)")
+    ));
+    server.sql("VACUUM pg_enum");
+    server.stop();
+
+    let judge = |lsn| walscan(&format!("find-restart --format json --lsn {lsn}"));
+    let outcome = judge(target).arg(server.data_dir()).run();
+    let json = outcome.json();
+    let inserts = json["tables"].as_array().unwrap().iter().map(|it| it["inserts"].as_u64());
+    assert_eq!(inserts.sum::<Option<u64>>(), Some(TABLES * ROUNDS + 1));
+    let report = outcome.report().is(Verdict::Unsafe);
+    assert!(report.finding("catalog-removed").message.contains("mood"));
+    let earliest = report.earliest_safe_lsn.filter(|&lsn| lsn <= renamed).unwrap();
+    judge(earliest).arg(server.data_dir()).run().report().is(Verdict::Safe);
 }

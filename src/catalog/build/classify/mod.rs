@@ -11,22 +11,42 @@ mod statement;
 mod storage;
 mod transaction;
 
+use std::num::NonZeroUsize;
+use std::panic::resume_unwind;
+
 use rustc_hash::FxHashSet;
 
 use self::statement::Statements;
 use self::transaction::{Detected, RelationEdits, XactEdits};
 use crate::catalog::history::{History, ObjectChange, Operation, OperationKind};
+use crate::catalog::mvcc::CatalogXact;
 use crate::catalog::rows::{Catalog, Index, Row};
 use crate::pg::Oid;
 
-pub(super) fn classify(history: &History) -> Vec<Operation> {
-    let mut operations = Vec::new();
-    for xact in history.transactions() {
-        let start = operations.len();
-        XactEdits::by_database(history, xact).for_each(|edits| edits.classify(&mut operations));
-        operations[start..].sort_by_key(|operation| (operation.lsn, operation.relation));
-    }
-    operations
+/// Fewer are not worth a thread.
+const LEAST_PER_THREAD: usize = 256;
+
+pub(super) fn classify(history: &History, jobs: NonZeroUsize) -> Vec<Operation> {
+    let classify_all = |transactions: &[CatalogXact]| {
+        let mut operations = Vec::new();
+        for xact in transactions {
+            let start = operations.len();
+            XactEdits::by_database(history, xact).for_each(|edits| edits.classify(&mut operations));
+            operations[start..].sort_by_key(|operation| (operation.lsn, operation.relation));
+        }
+        operations
+    };
+    let all = history.transactions();
+    let mut shares = all.chunks(all.len().div_ceil(jobs.get()).max(LEAST_PER_THREAD));
+    let own_share = shares.next().unwrap_or_default();
+    std::thread::scope(|scope| {
+        let others: Vec<_> = shares.map(|share| scope.spawn(|| classify_all(share))).collect();
+        let mut operations = classify_all(own_share);
+        for other in others {
+            operations.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic)));
+        }
+        operations
+    })
 }
 
 impl History {

@@ -7,6 +7,7 @@ mod counter;
 mod delivery;
 mod ordered;
 mod span;
+mod sums;
 
 pub(crate) use counter::ChangeCounter;
 #[cfg(test)]

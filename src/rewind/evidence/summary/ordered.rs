@@ -7,7 +7,8 @@ use rustc_hash::FxHashMap;
 use super::counter::{ChangeCounter, Spans};
 use super::delivery::{Delivered, Delivery, Subject, Totals};
 use super::span::{Boundary, Ended, OpenChanges, Span};
-use crate::catalog::{Builder, CoReducer, History, Period};
+use super::sums::Sums;
+use crate::catalog::{Builder, CoReducer, History};
 use crate::pg::{Lsn, Oid, Timestamp, WalLevel, Xid};
 use crate::xact::{Landmark, Running, Tracker};
 
@@ -34,7 +35,7 @@ pub(crate) struct DroppedOrigin {
 
 pub(crate) struct WalSummary {
     tracker: Tracker<OpenChanges>,
-    totals: FxHashMap<(Subject, Period, Option<Xid>), Totals>,
+    totals: Sums,
     /// The same changes by database and epoch: the first, and which targets deliver any.
     by_epoch: FxHashMap<(Oid, usize), (Lsn, Delivered)>,
     /// Delivered transactions by database, and by how many running-xacts records precede the commit.
@@ -54,7 +55,7 @@ impl Default for WalSummary {
     fn default() -> Self {
         Self {
             tracker: Tracker::default(),
-            totals: FxHashMap::default(),
+            totals: Sums::default(),
             by_epoch: FxHashMap::default(),
             transactions: FxHashMap::default(),
             replicated: BTreeMap::new(),
@@ -159,8 +160,8 @@ impl WalSummary {
         let epoch =
             self.by_epoch.entry((database, catalog.epoch(first))).or_insert((first, delivered));
         *epoch = (epoch.0.min(first), epoch.1.max(delivered));
-        let key = (subject, catalog.period(database, subject.number(), first), writer);
-        self.totals.entry(key).and_modify(|total| total.add(totals)).or_insert(totals);
+        let period = catalog.period(database, subject.number(), first);
+        self.totals.add(period, Delivery { subject, writer, totals });
         true
     }
 
@@ -193,10 +194,7 @@ impl WalSummary {
 
     /// All that would be delivered in the databases wanted, in the order of their first changes.
     pub(crate) fn deliveries(&mut self, history: &History) -> Vec<Delivery> {
-        let committed = std::mem::take(&mut self.totals).into_iter();
-        let mut deliveries: Vec<_> = committed
-            .map(|((subject, _, writer), totals)| Delivery { subject, writer, totals })
-            .collect();
+        let mut deliveries = std::mem::take(&mut self.totals).into_deliveries();
         for (xid, open) in self.tracker.drain_open() {
             let writer = history.catalog_writer(xid);
             let pending = open

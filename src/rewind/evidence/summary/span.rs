@@ -118,22 +118,33 @@ pub(super) struct RecordChange {
     pub(super) rows: u16,
 }
 
-impl RecordChange {
-    #[inline]
-    fn totals(&self, delivered_until: Lsn) -> Totals {
-        let rows = |verb| if self.verb == Some(verb) { self.rows.into() } else { 0 };
-        let counts = Counts {
-            inserts: rows(Verb::Insert),
-            updates: rows(Verb::Update),
-            deletes: rows(Verb::Delete),
-            truncates: rows(Verb::Truncate),
-        };
-        Totals {
-            first: self.lsn,
-            last: self.lsn,
-            delivered: Delivered::Until(delivered_until),
-            counts,
-        }
+/// The sum of some delivered changes to one subject, which are added in order.
+#[derive(Clone, Copy)]
+struct HotTotals {
+    subject: Subject,
+    first: Lsn,
+    last: Lsn,
+    delivered_until: Lsn,
+    /// By [`Verb`], and last for messages.
+    rows: [u64; 5],
+}
+
+impl HotTotals {
+    fn starting_with(&RecordChange { subject, lsn, .. }: &RecordChange) -> Self {
+        Self { subject, first: lsn, last: lsn, delivered_until: lsn, rows: [0; _] }
+    }
+
+    #[inline(always)]
+    fn add(&mut self, change: &RecordChange, delivered_until: Lsn) {
+        (self.last, self.delivered_until) = (change.lsn, self.delivered_until.max(delivered_until));
+        self.rows[change.verb.map_or(4, |verb| verb as usize)] += u64::from(change.rows);
+    }
+
+    fn finish(self) -> (Subject, Totals) {
+        let Self { first, last, rows: [inserts, updates, deletes, truncates, _], .. } = self;
+        let counts = Counts { inserts, updates, deletes, truncates };
+        let delivered = Delivered::Until(self.delivered_until);
+        (self.subject, Totals { first, last, delivered, counts })
     }
 }
 
@@ -161,7 +172,7 @@ impl Log {
             }
         }
         // Few tables are hot at a time, so their totals are kept apart from the map, by file number.
-        let mut hot: [Option<(Subject, Totals)>; 32] = [None; _];
+        let mut hot: [Option<HotTotals>; 32] = [None; _];
         for run in self.changes.chunk_by(|a, b| a.xid == b.xid) {
             let Some(&index) = self.ending_of.get(&run[0].xid) else {
                 let open = span.open.work(run[0].xid, run[0].lsn);
@@ -172,17 +183,16 @@ impl Log {
             let Some(until) = ended.delivered_until else { continue };
             span.count_once(ended, run[0].subject.database());
             for change in run {
-                let totals = change.totals(until);
                 match &mut hot[change.subject.number().0 as usize % 32] {
-                    Some((subject, total)) if *subject == change.subject => total.add(totals),
-                    other => other
-                        .replace((change.subject, totals))
-                        .into_iter()
-                        .for_each(|cold| span.fold(cold)),
+                    Some(totals) if totals.subject == change.subject => totals.add(change, until),
+                    other => {
+                        other.take().inspect(|cold| span.fold(cold.finish()));
+                        other.insert(HotTotals::starting_with(change)).add(change, until);
+                    }
                 }
             }
         }
-        hot.into_iter().flatten().for_each(|total| span.fold(total));
+        hot.into_iter().flatten().for_each(|totals| span.fold(totals.finish()));
         self.changes.clear();
         span.ended.append(&mut self.endings);
     }

@@ -1,20 +1,36 @@
 //! Of the many versions that one object's rows may have, the few that can concern a delivery.
 
 use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
 use super::risk::Danger;
+use crate::catalog::rows::Publication;
 use crate::catalog::{Catalog, History, Version};
 use crate::pg::{Lsn, Oid};
 
 /// Fewer are quicker to walk than to index.
 const WORTH_AN_INDEX: usize = 32;
 
-/// By database, catalog and owner. Each index is made when it is first needed.
+/// Each index is made when it is first needed.
 #[derive(Default)]
-pub(super) struct Candidates<'a>(RefCell<FxHashMap<(Oid, Catalog, Oid), OwnerIndex<'a>>>);
+pub(super) struct Candidates<'a> {
+    /// By database, catalog and owner.
+    owners: RefCell<FxHashMap<(Oid, Catalog, Oid), OwnerIndex<'a>>>,
+    /// By database.
+    publications: RefCell<FxHashMap<Oid, Rc<NotablePublications>>>,
+}
+
+/// Those that matter to a table that they do not list.
+#[derive(Default)]
+pub(super) struct NotablePublications {
+    pub(super) of_all_tables: BTreeSet<Oid>,
+    /// Those with a version that may be lost, or that has replaced one.
+    pub(super) altered: BTreeSet<Oid>,
+}
 
 struct OwnerIndex<'a> {
     versions: Vec<&'a Version>,
@@ -24,6 +40,20 @@ struct OwnerIndex<'a> {
 }
 
 impl<'a> Candidates<'a> {
+    pub(super) fn publications(&self, history: &History, database: Oid) -> Rc<NotablePublications> {
+        let list = || {
+            let mut notable = NotablePublications::default();
+            for (version, row) in history.every_in::<Publication>(database) {
+                notable.of_all_tables.extend(row.all_tables.then_some(row.oid));
+                // An older version that is not known may be the one that was lost.
+                let is_altered = Danger::Lost.threatens(version) || !history.is_complete();
+                notable.altered.extend(is_altered.then_some(row.oid));
+            }
+            Rc::new(notable)
+        };
+        Rc::clone(self.publications.borrow_mut().entry(database).or_insert_with(list))
+    }
+
     /// In the history's order, at least the versions that some record in `changes` sees, and those
     /// that are frozen or would matter if they were.
     pub(super) fn of(
@@ -36,7 +66,7 @@ impl<'a> Candidates<'a> {
         if versions.size_hint().0 < WORTH_AN_INDEX {
             return versions.collect();
         }
-        let mut indexes = self.0.borrow_mut();
+        let mut indexes = self.owners.borrow_mut();
         let index = indexes.entry(key).or_insert_with(|| OwnerIndex::new(versions.collect()));
         let mut positions = index.exposed.clone();
         index.lifetimes.overlapping(&changes, &mut positions);

@@ -3,7 +3,7 @@
 use crate::catalog::rows::{
     Class, Database, Function, Publication, RelKind, Role, Row, RowType, Type,
 };
-use crate::catalog::{Catalog, History, Stamp, Version};
+use crate::catalog::{History, Stamp, Version};
 use crate::pg::{Lsn, Oid};
 
 /// What a row is a part of.
@@ -222,12 +222,9 @@ impl Statement {
 
 /// Only REFRESH, which sets `relispopulated`, replaces a materialized view's row with an equal one.
 fn is_refreshed(history: &History, database: Oid, relation: Oid, cause: Stamp) -> bool {
-    let versions = history.versions_of(database, Catalog::Class, relation);
-    versions.filter(|version| version.deleted().is_some_and(|by| by.xid == cause.xid)).any(
-        |version| {
-            let old = version.row();
-            old.and_then(Class::of).is_some_and(|class| class.kind == RelKind::MATERIALIZED_VIEW)
-                && history.successor(version).is_some_and(|next| next.row() == old)
-        },
-    )
+    history.classes_deleted_by(database, relation, cause).any(|version| {
+        let old = version.row();
+        old.and_then(Class::of).is_some_and(|class| class.kind == RelKind::MATERIALIZED_VIEW)
+            && history.successor(version).is_some_and(|next| next.row() == old)
+    })
 }

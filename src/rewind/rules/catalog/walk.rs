@@ -5,6 +5,8 @@
 //! of the table or of a partition ancestor (`get_rel_sync_entry`), and only if there is one goes on
 //! to the key, the types and the schema.
 
+use std::collections::BTreeSet;
+
 use rustc_hash::FxHashSet;
 
 use super::candidates::Candidates;
@@ -284,10 +286,10 @@ impl<'a> Walk<'a, '_> {
         let are_chosen =
             !request.choice.publications.is_empty() && selection.unresolved().is_empty();
         let database = self.database;
-        let may_be_used =
-            |oid| !are_chosen || selection.publications().any(|chosen| chosen == (database, oid));
+        let may_be_used = |oid| !are_chosen || selection.has_publication(database, oid);
 
-        let mut publishing = FxHashSet::default();
+        let notable = self.candidates.publications(self.history, database);
+        let mut publishing = BTreeSet::from_iter(notable.of_all_tables.iter().copied());
         for &table in tables {
             publishing
                 .extend(self.versions::<PublishedTable>(table).map(|(_, row)| row.publication));
@@ -296,26 +298,23 @@ impl<'a> Walk<'a, '_> {
             publishing
                 .extend(self.versions::<PublishedSchema>(schema).map(|(_, row)| row.publication));
         }
-        let all = || self.history.every_in::<Publication>(database);
-        publishing.extend(all().filter(|(_, row)| row.all_tables).map(|(_, row)| row.oid));
-        let existing: FxHashSet<Oid> =
-            all().filter(|(version, _)| self.sees(version)).map(|(_, row)| row.oid).collect();
-        let later: Vec<_> = all().filter(|(_, row)| !existing.contains(&row.oid)).collect();
-
-        for &publication in existing.iter().filter(|&&oid| may_be_used(oid)) {
-            self.read_all::<Publication>(publication);
-        }
-        // That a chosen one is missing is a finding of its own.
-        for &(version, row) in later.iter().filter(|_| !are_chosen) {
-            if publishing.contains(&row.oid) && self.is_too_new(version) {
-                self.note_as(
-                    version,
-                    Danger::Frozen,
-                    Certainty::Possible(Reader::LaterPublication),
-                );
+        let mut later = FxHashSet::default();
+        // The consumer may use any other too, but no version of those can fail it.
+        for &oid in publishing.union(&notable.altered).filter(|&&oid| may_be_used(oid)) {
+            if self.candidates::<Publication>(oid).any(|(version, _)| self.sees(version)) {
+                self.read_all::<Publication>(oid);
+                continue;
+            }
+            for (version, _) in self.versions::<Publication>(oid) {
+                later.insert(oid);
+                // That a chosen one is missing is a finding of its own.
+                if !are_chosen && publishing.contains(&oid) && self.is_too_new(version) {
+                    let certainty = Certainty::Possible(Reader::LaterPublication);
+                    self.note_as(version, Danger::Frozen, certainty);
+                }
             }
         }
-        let counts = |oid| may_be_used(oid) && !later.iter().any(|(_, row)| row.oid == oid);
+        let counts = |oid| may_be_used(oid) && !later.contains(&oid);
         for &table in tables {
             let members = self.read(table, |row: &PublishedTable, _| counts(row.publication));
             if members.iter().any(|row| row.has_row_filter && counts(row.publication)) {

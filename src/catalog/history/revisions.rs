@@ -1,0 +1,176 @@
+//! For how long what was learnt of a table at one moment stays true.
+//!
+//! Describing a table is slow, and most DDL is about another. So each commit that changes what a
+//! view shows is either one relation's own, or may concern any. A row is of the second kind unless
+//! [`Scopes::of`] has a reason why not.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::index::History;
+use super::lookup;
+use super::view::Moment;
+use crate::catalog::mvcc::{Stamp, Version};
+use crate::catalog::rows::{self, Attribute, Class, Inherits, Name, Row, Type};
+use crate::pg::{FileNode, Lsn, Oid, Xid};
+
+/// The moments at which the relation in a file has the same definition, parents, types and
+/// publications.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Revision {
+    pub(crate) lsns: Range<Lsn>,
+    /// A transaction that changes the catalog has revisions of its own.
+    writer: Option<Xid>,
+}
+
+pub(crate) struct Revisions<'a> {
+    history: &'a History,
+    general: Vec<Lsn>,
+    /// By database and relation.
+    own: Vec<((Oid, Oid), Lsn)>,
+}
+
+enum Scope {
+    Nothing,
+    Relation(Oid),
+    Any,
+}
+
+impl<'a> Revisions<'a> {
+    pub(crate) fn of(history: &'a History) -> Self {
+        let (mut general, mut own) = (Vec::new(), Vec::new());
+        // The rows that are not known may tie any relation to any other.
+        if !history.is_complete() || !history.breaks().is_empty() || history.epochs.is_empty() {
+            return Self { history, general: history.epochs.clone(), own };
+        }
+        let scopes = Scopes::new(history);
+        let mut note = |version: &Version, stamp: Option<Stamp>| {
+            let Some(commit) = stamp.and_then(|stamp| stamp.commit().lsn()) else { return };
+            let database = version.file.database;
+            match version.row().map_or(Scope::Any, |row| scopes.of(database, row)) {
+                Scope::Nothing => {}
+                Scope::Relation(oid) => own.push(((database, oid), commit)),
+                Scope::Any => general.push(commit),
+            }
+        };
+        for row in history.lookup.catalogs().flat_map(|(_, entries)| lookup::rows(entries)) {
+            let versions = || row.iter().map(|entry| Some(history.version(entry.id)));
+            for (old, new) in [None].into_iter().chain(versions()).zip(versions().chain([None])) {
+                if !old.zip(new).is_some_and(|(old, new)| is_no_revision(old, new)) {
+                    old.inspect(|old| note(old, old.deleted()));
+                    new.inspect(|new| note(new, Some(new.inserted)));
+                }
+            }
+        }
+        for unknown in history.versions.iter().filter(|version| version.is_unknown()) {
+            note(unknown, Some(unknown.inserted));
+            note(unknown, unknown.deleted());
+        }
+        general.sort_unstable();
+        general.dedup();
+        own.sort_unstable();
+        own.dedup();
+        Self { history, general, own }
+    }
+
+    #[inline]
+    pub(crate) fn includes(&self, revision: &Revision, at: Moment) -> bool {
+        revision.lsns.contains(&at.lsn) && self.history.catalog_writer(at.xid) == revision.writer
+    }
+
+    pub(crate) fn at(&self, file: FileNode, at: Moment) -> Revision {
+        let (history, lsn) = (self.history, at.lsn);
+        let writer = history.catalog_writer(at.xid);
+        let relation = history.view(file.database, at).relation_in(file);
+        let (shared, own) = match relation.filter(|_| writer.is_none()) {
+            Some(class) => {
+                let key = (file.database, class.oid);
+                let later = &self.own[self.own.partition_point(|it| it.0 < key)..];
+                let own = &later[..later.partition_point(|it| it.0 == key)];
+                (&self.general, around(own, |it| it.1, lsn))
+            }
+            None => {
+                let edits = history.transaction_of(at.xid).map_or(&[][..], |xact| &xact.edits);
+                (&history.epochs, around(edits, |edit| edit.lsn, lsn))
+            }
+        };
+        let shared = around(shared, |&commit| commit, lsn);
+        Revision { lsns: shared.start.max(own.start)..shared.end.min(own.end), writer }
+    }
+}
+
+/// The LSNs that come after the same ones of these events as `lsn` does.
+fn around<T>(sorted: &[T], position: impl Fn(&T) -> Lsn, lsn: Lsn) -> Range<Lsn> {
+    let (past, future) = sorted.split_at(sorted.partition_point(|event| position(event) < lsn));
+    let after = |event| position(event) + 1;
+    past.last().map_or(Lsn::MIN, after)..future.first().map_or(Lsn::MAX, after)
+}
+
+/// Whether one version takes over from the other with the same row, or with other privileges only.
+fn is_no_revision(old: &Version, new: &Version) -> bool {
+    let is_proven = !old.extras().is_unproven && !new.extras().is_unproven;
+    let is_same = match (old.row(), new.row()) {
+        (Some(Row::Class(old)), Some(Row::Class(new))) => {
+            *old == Class { privileges: old.privileges, ..new.clone() }
+        }
+        (old, new) => old == new,
+    };
+    is_proven && is_same && old.deleted().map(Stamp::commit) == Some(new.inserted.commit())
+}
+
+/// What some table's description may read, at any time. Everything is named with its database.
+struct Scopes<'a> {
+    /// The types of columns, and those that they are made of.
+    types: FxHashSet<(Oid, Oid)>,
+    /// Theirs. Any type of such a name may hide one in the search path.
+    type_names: FxHashSet<(Oid, &'a Name)>,
+    output_functions: FxHashSet<(Oid, Oid)>,
+    /// Parents, and the relations whose row types are in use.
+    shared_relations: FxHashSet<(Oid, Oid)>,
+}
+
+impl<'a> Scopes<'a> {
+    fn new(history: &'a History) -> Self {
+        let all_types = || history.every::<Type>().map(|(at, row)| (at.file.database, row));
+        let columns =
+            history.every::<Attribute>().map(|(at, row)| (at.file.database, row.type_oid));
+        let ranges = history.every::<rows::Range>();
+        let ranges =
+            ranges.flat_map(|(at, it)| [it.type_oid, it.subtype].map(|it| (at.file.database, it)));
+        let bases = all_types().map(|(database, row)| (database, row.base));
+        let mut types: FxHashSet<_> = columns.chain(ranges).chain(bases).collect();
+        for (database, row) in all_types() {
+            if types.contains(&(database, row.oid)) {
+                types.insert((database, row.element));
+            }
+        }
+        let used = || all_types().filter(|(database, row)| types.contains(&(*database, row.oid)));
+        let parents = history.every::<Inherits>().map(|(at, link)| (at.file.database, link.parent));
+        let composites = used().map(|(database, row)| (database, row.relation));
+        Self {
+            type_names: used().map(|(database, row)| (database, &row.name)).collect(),
+            output_functions: used().map(|(database, row)| (database, row.output)).collect(),
+            shared_relations: parents.chain(composites).collect(),
+            types,
+        }
+    }
+
+    fn of(&self, database: Oid, row: &Row) -> Scope {
+        let any_if = |is_read| if is_read { Scope::Any } else { Scope::Nothing };
+        let relation = match row {
+            // A row filter may use any built-in function or type, and no other.
+            _ if row.key().owner.is_builtin() => None,
+            Row::Function(it) => {
+                return any_if(self.output_functions.contains(&(database, it.oid)));
+            }
+            Row::Type(it) => return any_if(self.type_names.contains(&(database, &it.name))),
+            Row::Enum(it) => return any_if(self.types.contains(&(database, it.type_oid))),
+            Row::Chunk(it) => return any_if(it.bytes.is_some()),
+            Row::PublishedTable(it) => Some(it.relation),
+            _ => row.relation(),
+        };
+        let own = relation.filter(|&oid| !self.shared_relations.contains(&(database, oid)));
+        own.map_or(Scope::Any, Scope::Relation)
+    }
+}
