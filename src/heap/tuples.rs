@@ -147,7 +147,8 @@ mod tests {
         let (file, mut tuples) = (FileKey::from(crate::pg::FileNode::default()), Tuples::default());
         let blocks = 0..5 * PAGES_PER_GENERATION as u32;
         let places = blocks.flat_map(|n| [1, 2, 3].map(|offset| ((file, BlockNumber(n)), offset)));
-        let body = |page: PageKey, offset: usize, round: u8| vec![page.1.0 as u8 ^ round; 900 * offset];
+        let body =
+            |page: PageKey, offset: usize, round: u8| vec![page.1.0 as u8 ^ round; 900 * offset];
         let header = Tuple { infomask2: 3, infomask: 0, hoff: 24, body: &[] };
         for round in 0..5 {
             for (page, offset) in places.clone() {

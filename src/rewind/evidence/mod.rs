@@ -7,6 +7,7 @@ mod forks;
 mod later;
 mod restart;
 mod server;
+mod stops;
 mod summary;
 mod target;
 mod undecodable;
@@ -15,6 +16,7 @@ pub(crate) use ending::WalEnding;
 pub(crate) use forks::Divergence;
 pub(crate) use restart::DeadEnd;
 pub(crate) use server::Server;
+pub(crate) use stops::Stop;
 #[cfg(test)]
 pub(crate) use summary::LevelPeriod;
 #[cfg(test)]
@@ -63,6 +65,8 @@ pub(super) struct Evidence<'a> {
     pub(super) divergences: Vec<Divergence>,
     pub(super) undecodable: Vec<UndecodableTable>,
     pub(super) server: Option<Server<'a>>,
+    /// From the restart point on. Set only for the majors whose slots can lose prepared DDL.
+    pub(super) stops_across_ddl: Vec<Stop>,
     /// The last running-xacts record, from the restart point on, whose oldest transaction is gone
     /// from `pg_xact`. Set only for the majors whose decoding reads that.
     pub(super) last_cut_from_commit_log: Option<Lsn>,
@@ -157,7 +161,12 @@ impl<'a> Evidence<'a> {
                 let read = &running[running.partition_point(|record| record.lsn < start)..];
                 Some(read[..server::count_cut_from_commit_log(directory, read)].last()?.lsn)
             });
+        let stops = match request.wal.identity().layout.saved_snapshots_list_open_ddl {
+            true => &[][..],
+            false => &summary.stops[summary.stops.partition_point(|&stop| stop < start)..],
+        };
         Ok(Self {
+            stops_across_ddl: stops::across_ddl(request, &history, stops)?,
             ending: WalEnding::read(request, directory, &history)?,
             divergences: forks::divergences(request, &selection, window_start)?,
             server: directory

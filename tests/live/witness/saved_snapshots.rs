@@ -104,6 +104,31 @@ fn prepared_ddl_is_not_lost_at_a_shutdown() {
     });
 }
 
+/// No slot restarts at the shutdown unless a transaction that began just after it outlasts the DDL.
+#[test]
+fn prepared_ddl_that_no_early_transaction_outlasts_is_safe() {
+    const SCRIPT: &str = "
+        CHECKPOINT
+        target
+        1: BEGIN; ALTER TABLE u RENAME id TO key; PREPARE TRANSACTION 'ddl'
+        restart
+        2: BEGIN; INSERT INTO t VALUES (1, 'a')
+        CHECKPOINT
+        3: BEGIN; INSERT INTO t VALUES (2, 'b')
+        2: COMMIT
+        COMMIT PREPARED 'ddl'
+        CHECKPOINT
+        INSERT INTO u VALUES (1)
+        CHECKPOINT
+        3: COMMIT
+        CHECKPOINT
+        INSERT INTO u VALUES (2)";
+    for_each_major(|major| {
+        let trial = Trial { reconnects: true, ..Trial::choosing("--table t") };
+        check(trial, &mut play(major, SCHEMA, SCRIPT), Works);
+    });
+}
+
 /// The server's own slot does this too. 13 gets this case right, but no test shows that it always does.
 #[test]
 fn on_14_and_15_a_slot_that_restarts_at_the_shutdown_misses_prepared_ddl() {

@@ -226,6 +226,14 @@ impl<'a> Suspects<'a, '_> {
     fn readers_of_undecoded(&self, version: &Version) -> Vec<Reader> {
         let system = self.history.file_kind(version).system_catalog();
         match system.map(|system| system.treatment) {
+            // Decoding misses no row of these. Their TOASTed values are versions of their own.
+            _ if matches!(
+                version.catalog(),
+                Some(Catalog::Trigger | Catalog::Rule | Catalog::Policy)
+            ) =>
+            {
+                Vec::new()
+            }
             Some(Treatment::Doubt { by: Readers::RowFilters, .. }) => {
                 vec![Reader::RowFilter, Reader::UnknownRelation]
             }
