@@ -3,7 +3,7 @@
 use crate::pg::page::Page;
 use crate::pg::tuple::OwnedTuple;
 use crate::pg::{BlockNumber, FileNode, Fork, Malformed, Tid};
-use crate::rmgr::heap::{Heap, NewRow};
+use crate::rmgr::heap::{Delta, Heap, NewRow};
 use crate::rmgr::heap2::Heap2;
 use crate::wal::{Record, RmgrId};
 
@@ -19,6 +19,19 @@ pub(crate) enum NewTuple {
     },
     /// Nothing: a [`PageChange::Image`] follows.
     InImage,
+}
+
+impl NewTuple {
+    #[inline]
+    pub(super) fn borrow(&self) -> NewRow<'_> {
+        match *self {
+            Self::Whole(ref tuple) => NewRow::Whole(tuple.borrow()),
+            Self::Delta { prefix_len, suffix_len, ref middle } => {
+                NewRow::Delta(Delta { prefix_len, suffix_len, middle: middle.borrow() })
+            }
+            Self::InImage => NewRow::InImage,
+        }
+    }
 }
 
 #[derive(Debug)]

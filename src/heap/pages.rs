@@ -1,12 +1,13 @@
 //! The heap pages being replayed: what stands at each line pointer.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::change::NewTuple;
 use super::tuples::{PageKey, Tuples};
 use crate::pg::tuple::{OwnedTuple, Tuple};
 use crate::pg::{BlockNumber, FileNode, Oid, Tid};
-use crate::rmgr::heap::Delta;
+use crate::rmgr::heap::NewRow;
 
 /// No page has more line pointers, so larger offsets, which only damage has, share the last.
 const MAX_OFFSET: u16 = 2048;
@@ -14,15 +15,20 @@ const MAX_OFFSET: u16 = 2048;
 /// For each line pointer that is known to lead to a tuple, the caller's `T`, and the tuple's bytes
 /// if the caller asked to keep them.
 pub(crate) struct Pages<T> {
-    items: FxHashMap<PageKey, Vec<Option<Slot<T>>>>,
+    items: FxHashMap<PageKey, Items<T>>,
     tuples: Tuples,
 }
 
-#[derive(Clone, Copy)]
-struct Slot<T> {
-    item: T,
-    /// If not, any bytes that are kept for its place are an earlier tuple's.
-    has_bytes: bool,
+struct Items<T> {
+    by_index: Vec<Option<T>>,
+    /// A bit for each. Where it is unset, any bytes that are kept are an earlier tuple's.
+    with_bytes: SmallVec<[u64; 2]>,
+}
+
+impl<T> Items<T> {
+    fn has_bytes(&self, index: usize) -> bool {
+        self.with_bytes.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
+    }
 }
 
 impl<T> Default for Pages<T> {
@@ -34,54 +40,52 @@ impl<T> Default for Pages<T> {
 impl<T: Copy> Pages<T> {
     #[inline]
     pub(crate) fn get(&self, file: FileNode, tid: Tid) -> Option<T> {
-        self.slot(file, tid).map(|slot| slot.item)
-    }
-
-    #[inline]
-    fn slot(&self, file: FileNode, tid: Tid) -> Option<Slot<T>> {
-        *self.items.get(&(file.into(), tid.block))?.get(index(tid))?
+        *self.items.get(&(file.into(), tid.block))?.by_index.get(index(tid))?
     }
 
     /// Returns what stood there, and forgets its bytes.
     pub(crate) fn replace(&mut self, file: FileNode, tid: Tid, item: Option<T>) -> Option<T> {
-        let page = (file.into(), tid.block);
-        let slots = self.items.entry(page).or_default();
-        if slots.len() <= index(tid) {
-            slots.resize(index(tid) + 1, None);
+        let (page, index) = ((file.into(), tid.block), index(tid));
+        let new = || Items { by_index: Vec::new(), with_bytes: SmallVec::new() };
+        let items = self.items.entry(page).or_insert_with(new);
+        if items.by_index.len() <= index {
+            // A page's line pointers are soon all there, so doubling would only waste memory.
+            items.by_index.reserve_exact((index + 1).next_multiple_of(16) - items.by_index.len());
+            items.by_index.resize(index + 1, None);
+            items.with_bytes.resize(index / 64 + 1, 0);
+        } else if items.has_bytes(index) {
+            items.with_bytes[index / 64] ^= 1 << (index % 64);
+            if items.with_bytes.iter().all(|&word| word == 0) {
+                self.tuples.remove_page(page);
+            }
         }
-        let slot = item.map(|item| Slot { item, has_bytes: false });
-        let old = std::mem::replace(&mut slots[index(tid)], slot)?;
-        if old.has_bytes && !slots.iter().flatten().any(|slot| slot.has_bytes) {
-            self.tuples.remove_page(page);
-        }
-        Some(old.item)
+        std::mem::replace(&mut items.by_index[index], item)
     }
 
     /// Keeps the bytes of the tuple that stands at `tid`, for a later update of it to build on.
     pub(crate) fn keep_bytes(&mut self, file: FileNode, tid: Tid, tuple: Tuple<'_>) {
-        let page = (file.into(), tid.block);
-        let Some(slots) = self.items.get_mut(&page) else { return };
-        let Some(Some(slot)) = slots.get_mut(index(tid)) else { return };
-        slot.has_bytes = true;
-        let is_wanted =
-            |at: u16| matches!(slots.get(usize::from(at)), Some(Some(it)) if it.has_bytes);
-        self.tuples.insert(page, (index(tid) as u16, tuple), is_wanted);
+        let (page, index) = ((file.into(), tid.block), index(tid));
+        let items = self.items.get_mut(&page).filter(|items| index < items.by_index.len());
+        let Some(items) = items else { return };
+        items.with_bytes[index / 64] |= 1 << (index % 64);
+        self.tuples.insert(page, (index as u16, tuple), |other| items.has_bytes(other.into()));
     }
 
     /// What [`Self::keep_bytes`] was given.
     pub(crate) fn bytes(&mut self, file: FileNode, tid: Tid) -> Option<Tuple<'_>> {
-        self.slot(file, tid).filter(|slot| slot.has_bytes)?;
-        self.tuples.get((file.into(), tid.block), index(tid) as u16)
+        let page = (file.into(), tid.block);
+        self.items.get(&page).filter(|items| items.has_bytes(index(tid)))?;
+        self.tuples.get(page, index(tid) as u16)
     }
 
     /// Forgets a database's pages, and returns what stood on them.
     pub(crate) fn remove_database(&mut self, database: Oid) -> Vec<T> {
         let pages = self.items.extract_if(|(file, _), _| file.database == database);
-        let slots = pages.flat_map(|(page, slots)| {
+        let items = pages.flat_map(|(page, items)| {
             self.tuples.remove_page(page);
-            slots
+            items.by_index
         });
-        slots.flatten().map(|slot| slot.item).collect()
+        items.flatten().collect()
     }
 
     /// The tuple that an insert writes, or an update of the one at `old`; `None` if that takes
@@ -93,13 +97,10 @@ impl<T: Copy> Pages<T> {
         new: &'a NewTuple,
         buffer: &'a mut Vec<u8>,
     ) -> Option<Tuple<'a>> {
-        match *new {
-            NewTuple::Whole(ref tuple) => Some(tuple.borrow()),
-            NewTuple::Delta { prefix_len, suffix_len, ref middle } => {
-                let delta = Delta { prefix_len, suffix_len, middle: middle.borrow() };
-                delta.apply(self.bytes(file, old?)?.data(), buffer).ok()
-            }
-            NewTuple::InImage => None,
+        match new.borrow() {
+            NewRow::Whole(tuple) => Some(tuple),
+            NewRow::Delta(delta) => delta.apply(self.bytes(file, old?)?.data(), buffer).ok(),
+            NewRow::InImage => None,
         }
     }
 
@@ -122,12 +123,12 @@ impl<T: Copy> Pages<T> {
         block: BlockNumber,
         kept: u16,
     ) -> impl Iterator<Item = Tid> + use<T> {
-        let len = self.items.get(&(file.into(), block)).map_or(0, Vec::len) as u16;
+        let len = self.items.get(&(file.into(), block)).map_or(0, |it| it.by_index.len()) as u16;
         (kept..len).map(move |index| Tid { block, offset: index + 1 })
     }
 
     pub(crate) fn into_items(self) -> impl Iterator<Item = T> {
-        self.items.into_values().flatten().flatten().map(|slot| slot.item)
+        self.items.into_values().flat_map(|items| items.by_index).flatten()
     }
 }
 

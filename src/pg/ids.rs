@@ -103,7 +103,10 @@ impl Fork {
 }
 
 /// A row version's place in its file: the page, and the line pointer counted from 1.
+///
+/// Six bytes, like `ItemPointerData`, since every catalog row version has one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[repr(C, packed(2))]
 pub(crate) struct Tid {
     pub(crate) block: BlockNumber,
     pub(crate) offset: u16,
@@ -111,6 +114,7 @@ pub(crate) struct Tid {
 
 impl fmt::Display for Tid {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "({},{})", self.block, self.offset)
+        let Self { block, offset } = *self;
+        write!(f, "({block},{offset})")
     }
 }

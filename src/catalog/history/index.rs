@@ -31,6 +31,17 @@ pub(crate) struct History {
     pub(in crate::catalog) next_xid: Option<Xid>,
 }
 
+/// Freeing many rows takes a good part of the time that decoding them did, and no answer waits for it.
+impl Drop for History {
+    fn drop(&mut self) {
+        const WORTH_A_THREAD: usize = 4096;
+        if self.versions.len() > WORTH_A_THREAD {
+            let versions = std::mem::take(&mut self.versions);
+            let _ = std::thread::Builder::new().spawn(move || drop(versions));
+        }
+    }
+}
+
 impl History {
     /// Where the scan began, which may be before the range asked for.
     pub(crate) fn start(&self) -> Lsn {

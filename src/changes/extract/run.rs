@@ -137,12 +137,13 @@ impl Extract<'_> {
         at: Lsn,
     ) -> Result<(Vec<Shard<'b>>, Outcomes), Error> {
         let count = shard_count(self.options);
-        let limits = self.limits.share(count);
+        // Half is for the pages, and half for the steps that wait for them.
+        let limits = self.limits.share(2 * count);
         let mut shards: Vec<_> =
             (0..count).map(|_| Shard::new(wanted, base, range.start, &limits)).collect();
         let mut outcomes = Outcomes::new(range.start, at);
         let apply = |shard: &mut Shard<'b>, step: RedoStep| {
-            if step.lsn < at { shard.apply(step).map(drop) } else { shard.foresee(step) }
+            if step.lsn < at { shard.apply_in_time(step) } else { shard.foresee(step) }
         };
         let observe = |events: Vec<_>| events.into_iter().for_each(|event| outcomes.take(event));
         let scan = RedoScan { wal: self.wal, range, options: self.options, wanted };

@@ -9,6 +9,7 @@
 //! No step needs two pages, since an update logs only the changed bytes only if both versions share
 //! a page. Locks, hint bits and freezing are not redone: they change no row's contents or fate.
 
+mod backlog;
 mod page;
 mod scan;
 mod shard;

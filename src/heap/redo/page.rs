@@ -5,6 +5,7 @@
 use crate::pg::page::{self, LinePointer, Page, PageTuple};
 use crate::pg::tuple::{self, Tuple};
 use crate::pg::{PAGE_SIZE, Xid};
+use crate::rmgr::heap::NewRow;
 
 /// The high byte of `pd_flags`, which PostgreSQL leaves at zero.
 const KNOWLEDGE_AT: usize = 11;
@@ -71,6 +72,38 @@ impl HeapPage {
     pub(super) fn delete(&mut self, offset: u16, xid: Xid) -> bool {
         let Some(place) = self.view().place(offset) else { return false };
         page::write_deleted(&mut self.0[place], xid).is_ok()
+    }
+
+    /// The same for a record, which contradicts a whole page that lacks the tuple.
+    #[inline]
+    pub(super) fn redo_delete(&mut self, offset: u16, xid: Xid) -> bool {
+        let is_there = self.delete(offset, xid);
+        if !is_there && self.knowledge() == Knowledge::Whole {
+            *self = Self::empty(Knowledge::Contradicted);
+        }
+        is_there
+    }
+
+    /// Redoes an insert, or the second half of an update whose old version is at `old`.
+    #[inline]
+    pub(super) fn redo_add(
+        &mut self,
+        offset: u16,
+        xid: Xid,
+        (old, new): (u16, NewRow<'_>),
+        scratch: &mut Vec<u8>,
+    ) {
+        let tuple = match new {
+            NewRow::Whole(tuple) => Some(tuple),
+            NewRow::Delta(delta) => {
+                let Some(old) = self.tuple(old) else { return self.remove(offset) };
+                old.row().and_then(|old| delta.apply(old.data(), scratch)).ok()
+            }
+            NewRow::InImage => None,
+        };
+        if !tuple.is_some_and(|tuple| self.add(offset, xid, tuple)) {
+            *self = Self::empty(Knowledge::Contradicted);
+        }
     }
 
     pub(super) fn remove(&mut self, offset: u16) {

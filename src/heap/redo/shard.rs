@@ -7,12 +7,10 @@ use super::step::{Action, RedoStep};
 use super::store::PageStore;
 use super::wanted::{PageId, WantedPages};
 use crate::heap::base::{BaseFiles, BasePage, BaseReader};
-use crate::heap::change::NewTuple;
 use crate::heap::error::Error;
 use crate::heap::file_key::FileKey;
 use crate::pg::page::{Deleter, Page, PageTuple};
 use crate::pg::{BlockNumber, FileNode, Lsn, Xid};
-use crate::rmgr::heap::Delta;
 use crate::spill::Limits;
 
 pub(crate) struct Shard<'a> {
@@ -76,13 +74,23 @@ impl<'a> Shard<'a> {
                 let (page, ..) = self.page_before(id, lsn)?;
                 offsets.iter().for_each(|&offset| page.remove(offset));
             }
-            Action::Add { offset, old, tuple } => self.add(id, lsn, xid, offset, old, &tuple)?,
+            Action::Add { offset, old, tuple } => {
+                let (page, _, scratch) = self.page_before(id, lsn)?;
+                page.redo_add(offset, xid, (old, tuple.borrow()), scratch);
+            }
             Action::Delete(offset) => {
                 let old = self.delete(id, lsn, xid, offset)?;
                 return Ok(old.map_or(OldVersion::Unknown, OldVersion::Known));
             }
         }
         Ok(OldVersion::None)
+    }
+
+    /// The same for a caller who wants only the final pages. The steps that wait for spilled pages
+    /// may take as much memory again as the pages do.
+    #[inline]
+    pub(crate) fn apply_in_time(&mut self, step: RedoStep) -> Result<(), Error> {
+        if self.pages.defer(&step) { Ok(()) } else { self.apply(step).map(drop) }
     }
 
     /// Takes a step from after the point at which the pages are wanted.
@@ -185,10 +193,8 @@ impl<'a> Shard<'a> {
         offset: u16,
     ) -> Result<Option<PageTuple<'_>>, Error> {
         let (page, later, _) = self.page_before(id, lsn)?;
-        if page.delete(offset, xid) {
+        if page.redo_delete(offset, xid) {
             return Ok(page.tuple(offset));
-        } else if page.knowledge() == Knowledge::Whole {
-            *page = HeapPage::empty(Knowledge::Contradicted);
         }
         // No line pointer is used again while the transaction that deleted its tuple still runs,
         // so a tuple there that the same transaction deleted is the same tuple.
@@ -202,33 +208,52 @@ impl<'a> Shard<'a> {
         }
         Ok(page.tuple(offset))
     }
+}
 
-    #[inline]
-    fn add(
-        &mut self,
-        id: PageId,
-        lsn: Lsn,
-        xid: Xid,
-        offset: u16,
-        old: u16,
-        new: &NewTuple,
-    ) -> Result<(), Error> {
-        let (page, _, scratch) = self.page_before(id, lsn)?;
-        let tuple = match *new {
-            NewTuple::Whole(ref tuple) => Some(tuple.borrow()),
-            NewTuple::Delta { prefix_len, suffix_len, ref middle } => {
-                let Some(old) = page.tuple(old) else {
-                    page.remove(offset);
-                    return Ok(());
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::heap::change::NewTuple;
+    use crate::pg::PAGE_SIZE;
+    use crate::pg::tuple::{OwnedTuple, Tuple};
+
+    proptest! {
+        /// Each step prunes a row, deletes it, inserts it, or updates it from the row before.
+        #[test]
+        fn steps_that_wait_give_the_same_pages(
+            steps in prop::collection::vec((0..6_u32, 0..4_u8, 1..4_u16), 0..200),
+        ) {
+            let mut wanted = WantedPages::default();
+            wanted.add_file(FileNode::default());
+            let id = |block| PageId { file: FileNode::default(), block: BlockNumber(block) };
+            let final_pages = |frames: usize| {
+                let limits = Limits { work_mem: frames * PAGE_SIZE, spill_directory: std::env::temp_dir() };
+                let mut shard = Shard::new(&wanted, None, Lsn::MIN, &limits);
+                let inits = (0..6).map(|block| (block, Action::Init));
+                let changes = (0_u8..).zip(&steps).map(|(nth, &(block, kind, offset))| {
+                    let body = &[0, nth, nth];
+                    let row = OwnedTuple::new(Tuple { infomask2: 1, infomask: 0, hoff: 24, body });
+                    let add = |tuple| Action::Add { offset, old: offset - 1, tuple };
+                    (block, match kind {
+                        0 => Action::Prune([offset].into()),
+                        1 => Action::Delete(offset),
+                        2 => add(NewTuple::Whole(row)),
+                        _ => add(NewTuple::Delta { prefix_len: 1, suffix_len: 0, middle: row }),
+                    })
+                });
+                for (xid, (block, action)) in (3..).map(Xid).zip(inits.chain(changes)) {
+                    shard.apply_in_time(RedoStep { lsn: Lsn(1), xid, page: id(block), action }).unwrap();
+                }
+                let bytes = |page: FinalPage<'_>| match page {
+                    FinalPage::Whole(page) | FinalPage::Partial(page) => page.bytes().to_vec(),
+                    FinalPage::Empty | FinalPage::Unknown => panic!("every page was made"),
                 };
-                let delta = Delta { prefix_len, suffix_len, middle: middle.borrow() };
-                old.row().and_then(|old| delta.apply(old.data(), scratch)).ok()
-            }
-            NewTuple::InImage => None,
-        };
-        if !tuple.is_some_and(|tuple| page.add(offset, xid, tuple)) {
-            *page = HeapPage::empty(Knowledge::Contradicted);
+                let page = |block| shard.with_final_page(id(block), Lsn::MAX, (None, BlockNumber(0)), bytes);
+                (0..6).map(|block| page(block).unwrap()).collect::<Vec<_>>()
+            };
+            prop_assert!(final_pages(1) == final_pages(6));
         }
-        Ok(())
     }
 }

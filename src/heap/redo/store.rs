@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 
-use super::page::HeapPage;
+use super::backlog::Backlog;
+use super::page::{HeapPage, Knowledge};
+use super::step::RedoStep;
 use super::wanted::{EXTENT_LEN, PageId, WantedPages};
 use crate::heap::file_key::FileKey;
 use crate::pg::{BlockNumber, FileNode, Lsn, PAGE_SIZE};
@@ -13,7 +15,7 @@ enum Place {
     Nowhere,
     Frame(u32),
     /// By its number in the temporary file.
-    Spilled(u32, Checksum),
+    Spilled(u32, Checksum, Knowledge),
 }
 
 type Extent = Box<[Place; EXTENT_LEN as usize]>;
@@ -37,6 +39,9 @@ pub(super) struct PageStore<'a> {
     file: TempFile,
     file_pages: u32,
     vacant_in_file: Vec<u32>,
+    /// By their pages' numbers in the file.
+    backlogs: FxHashMap<u32, Backlog>,
+    backlogs_size: usize,
 }
 
 impl<'a> PageStore<'a> {
@@ -52,6 +57,8 @@ impl<'a> PageStore<'a> {
             file: TempFile::new(limits),
             file_pages: 0,
             vacant_in_file: Vec::new(),
+            backlogs: FxHashMap::default(),
+            backlogs_size: 0,
         }
     }
 
@@ -72,16 +79,33 @@ impl<'a> PageStore<'a> {
                 frame.is_recent = true;
                 Ok(&mut frame.page)
             }
-            Place::Spilled(number, checksum) => self.put(id, self.read(number, checksum)?),
+            Place::Spilled(number, checksum, _) => self.put(id, self.read(number, checksum)?),
             Place::Nowhere => self.put(id, missing()),
         }
+    }
+
+    /// Keeps a step until its page is next read, if that is spilled. Returns whether it did.
+    #[inline]
+    pub(super) fn defer(&mut self, step: &RedoStep) -> bool {
+        // A step on a partial page may have to look at the base.
+        let Place::Spilled(number, _, Knowledge::Whole) = self.place(step.page) else {
+            return false;
+        };
+        if self.backlogs_size >= self.max_frames * PAGE_SIZE {
+            return false;
+        }
+        let backlog = self.backlogs.entry(number).or_default();
+        let size = backlog.size();
+        let is_kept = backlog.push(step.xid, &step.action);
+        self.backlogs_size += backlog.size() - size;
+        is_kept
     }
 
     /// A copy of the page, for readers who share the store.
     pub(super) fn copy(&self, id: PageId) -> Result<Option<HeapPage>, Error> {
         Ok(match self.place(id) {
             Place::Frame(number) => Some(HeapPage(self.frames[number as usize].page.0.clone())),
-            Place::Spilled(number, checksum) => Some(self.read(number, checksum)?),
+            Place::Spilled(number, checksum, _) => Some(self.read(number, checksum)?),
             Place::Nowhere => None,
         })
     }
@@ -137,7 +161,10 @@ impl<'a> PageStore<'a> {
     fn release(&mut self, place: Place) {
         match place {
             Place::Frame(number) => self.vacant_frames.push(number),
-            Place::Spilled(number, _) => self.vacant_in_file.push(number),
+            Place::Spilled(number, ..) => {
+                self.backlogs_size -= self.backlogs.remove(&number).map_or(0, |it| it.size());
+                self.vacant_in_file.push(number);
+            }
             Place::Nowhere => {}
         }
     }
@@ -161,14 +188,16 @@ impl<'a> PageStore<'a> {
         });
         let page = &self.frames[self.clock_hand].page;
         self.file.write(u64::from(number) * PAGE_SIZE as u64, &page.0)?;
-        *self.place_mut(id) = Place::Spilled(number, Checksum::of(&page.0));
+        *self.place_mut(id) = Place::Spilled(number, Checksum::of(&page.0), page.knowledge());
         Ok(self.clock_hand)
     }
 
     fn read(&self, number: u32, checksum: Checksum) -> Result<HeapPage, Error> {
         let mut bytes = vec![0; PAGE_SIZE];
         self.file.read(u64::from(number) * PAGE_SIZE as u64, &mut bytes, checksum)?;
-        Ok(HeapPage(bytes))
+        let mut page = HeapPage(bytes);
+        self.backlogs.get(&number).inspect(|backlog| backlog.apply_to(&mut page));
+        Ok(page)
     }
 }
 
@@ -192,7 +221,11 @@ mod tests {
             wanted.add_file(FileNode::default());
             let (mut store, mut model) = (PageStore::new(&wanted, &limits), BTreeMap::new());
             let id = |block| PageId { file: FileNode::default(), block: BlockNumber(block) };
-            let filled = |byte| HeapPage(vec![byte; PAGE_SIZE]);
+            let filled = |byte| {
+                let mut page = HeapPage::empty(Knowledge::Whole);
+                page.0[7] = byte;
+                page
+            };
             for (block, byte) in steps {
                 if byte == 0 {
                     store.truncate(id(block));

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashMap;
+
+use crate::catalog::rows::Name;
 use crate::pg::Oid;
 
 /// What a subscriber must know of a table. Names are as SQL writes them.
@@ -24,8 +27,8 @@ pub(super) struct TableColumn {
 /// Which table or column last had each name.
 #[derive(Default)]
 pub(super) struct NameOwners {
-    tables: BTreeMap<(String, String), Oid>,
-    columns: BTreeMap<(Oid, String), i16>,
+    tables: FxHashMap<(Name, Name), Oid>,
+    columns: FxHashMap<(Oid, Name), i16>,
 }
 
 impl NameOwners {
@@ -41,10 +44,11 @@ impl NameOwners {
     }
 
     fn claim(&mut self, table: Oid, shape: &TableShape) -> bool {
-        let before = self.tables.insert((shape.schema.clone(), shape.name.clone()), table);
+        let name = |text: &String| Name::new(text.as_bytes());
+        let before = self.tables.insert((name(&shape.schema), name(&shape.name)), table);
         let mut is_reused = before.is_some_and(|before| before != table);
         for (&number, column) in &shape.columns {
-            let before = self.columns.insert((table, column.name.clone()), number);
+            let before = self.columns.insert((table, name(&column.name)), number);
             is_reused |= before.is_some_and(|before| before != number);
         }
         is_reused

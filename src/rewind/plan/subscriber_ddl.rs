@@ -61,7 +61,7 @@ pub(in crate::rewind) fn subscriber_ddl(
     let at_target = history.view(database, Moment::at(*target));
     let names_roots = (selection.publications())
         .any(|(_, oid)| at_target.get::<Publication>(oid).is_some_and(|it| it.via_root));
-    let (mut shapes, mut types, mut statements) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
+    let (mut last_seen, mut types, mut statements) = (BTreeMap::new(), BTreeSet::new(), Vec::new());
     let mut owners = NameOwners::default();
     for (lsn, committed, table) in moments {
         let class = history.nearest::<Class>(database, table, lsn);
@@ -73,7 +73,7 @@ pub(in crate::rewind) fn subscriber_ddl(
         if !class.is_some_and(is_sent) {
             continue;
         }
-        let old = shapes.entry(table).or_insert_with(|| lookup.shape(table, *target));
+        let old = lookup.shape(table, last_seen.insert(table, committed).unwrap_or(*target));
         let new = lookup.shape(table, committed);
         // Where rows may be missing, a table that is not seen may yet exist.
         if history.is_complete() || (old.is_some() && new.is_some()) {
@@ -82,7 +82,6 @@ pub(in crate::rewind) fn subscriber_ddl(
             statements.extend(sql.into_iter().map(|sql| DdlStatement { lsn, sql, reuses_a_name }));
         }
         types.extend(new.iter().flat_map(|it| it.columns.values()).map(|column| column.type_oid));
-        *old = new;
     }
     statements.extend(types.into_iter().flat_map(|oid| lookup.new_labels(oid, *target)));
     statements.sort_by_key(|statement| statement.lsn);

@@ -276,7 +276,7 @@ impl<'a> Suspects<'a, '_> {
     fn may_lose_one_index_entry(&self, version: &Version) -> bool {
         let Some(Row::Namespace(old)) = version.row() else { return false };
         self.history.successor(version).is_none_or(|next| {
-            next.tid.block != version.tid.block
+            next.tid.block.0 != version.tid.block.0
                 || !matches!(next.row(), Some(Row::Namespace(new)) if new.name == old.name)
         })
     }
