@@ -12,7 +12,7 @@ use super::index::History;
 use super::lookup;
 use super::view::Moment;
 use crate::catalog::mvcc::{Stamp, Version};
-use crate::catalog::rows::{self, Attribute, Class, Inherits, Name, Row, Type};
+use crate::catalog::rows::{self, Attribute, Inherits, Name, Row, Type};
 use crate::pg::{FileNode, Lsn, Oid, Xid};
 
 /// The moments at which the relation in a file has the same definition, parents, types and
@@ -111,9 +111,8 @@ fn around<T>(sorted: &[T], position: impl Fn(&T) -> Lsn, lsn: Lsn) -> Range<Lsn>
 fn is_no_revision(old: &Version, new: &Version) -> bool {
     let is_proven = !old.extras().is_unproven && !new.extras().is_unproven;
     let is_same = match (old.row(), new.row()) {
-        (Some(Row::Class(old)), Some(Row::Class(new))) => {
-            *old == Class { privileges: old.privileges, ..new.clone() }
-        }
+        (Some(Row::Class(old)), Some(Row::Class(new))) => old.is_same_but_for_privileges(new),
+        (Some(Row::Namespace(old)), Some(Row::Namespace(new))) => old.name == new.name,
         (old, new) => old == new,
     };
     is_proven && is_same && old.deleted().map(Stamp::commit) == Some(new.inserted.commit())

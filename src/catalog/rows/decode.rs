@@ -70,9 +70,11 @@ impl NamedValues<'_> {
                 canonical: self.oid("rngcanonical")?,
                 difference: self.oid("rngsubdiff")?,
             }),
-            Catalog::Namespace => {
-                Row::Namespace(Namespace { oid: self.oid("oid")?, name: self.name("nspname")? })
-            }
+            Catalog::Namespace => Row::Namespace(Namespace {
+                oid: self.oid("oid")?,
+                name: self.name("nspname")?,
+                users: self.users("nspacl", self.oid("nspowner")?, layout),
+            }),
             Catalog::Inherits => Row::Inherits(Inherits {
                 relation: self.oid("inhrelid")?,
                 parent: self.oid("inhparent")?,

@@ -116,13 +116,24 @@ impl<'a> NamedValues<'a> {
             return Privileges(Some((NonZeroU16::MIN, default)));
         };
         let Ok(Some(array)) = varlena::contents(stored) else { return Privileges(None) };
-        let item_len = if layout.has_wide_acl_items { 16 } else { 12 };
-        let items = array.get(20..).unwrap_or_default().chunks_exact(item_len);
+        let items = acl_items(&array, layout);
         let granted: u32 = items.flat_map(|item| &item[8..]).map(|bits| bits.count_ones()).sum();
         let mut hasher = FxHasher::default();
         array.hash(&mut hasher);
         let hash = NonZeroU16::MIN | hasher.finish() as u16;
         Privileges(Some((hash, granted.try_into().unwrap_or(u16::MAX))))
+    }
+
+    /// The grantees of USAGE in such a list. `None` if it is TOASTed.
+    pub(super) fn users(&self, name: &str, owner: Oid, layout: &Layout) -> Option<Box<[Oid]>> {
+        const ACL_USAGE: u16 = 1 << 8;
+        let Some(stored) = self.get(name) else { return Some([owner].into()) };
+        let array = varlena::contents(stored).ok()??;
+        let user = |item: &[u8]| {
+            let is_granted = Fields::at(item, 8).ok()?.u16().ok()? & ACL_USAGE != 0;
+            Fields::new(item).oid().ok().filter(|_| is_granted)
+        };
+        Some(acl_items(&array, layout).filter_map(user).collect())
     }
 
     #[inline(always)]
@@ -133,4 +144,9 @@ impl<'a> NamedValues<'a> {
         }
         Fingerprint(Some(NonZeroU32::MIN | (hasher.finish() as u32) << 1))
     }
+}
+
+fn acl_items<'a>(array: &'a [u8], layout: &Layout) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+    let item_len = if layout.has_wide_acl_items { 16 } else { 12 };
+    array.get(20..).unwrap_or_default().chunks_exact(item_len)
 }

@@ -133,6 +133,8 @@ rows! {
     Namespace {
         oid: Oid,
         name: Name,
+        /// The roles that are granted USAGE, with 0 for PUBLIC. `None` if that is not known.
+        users: Option<Box<[Oid]>>,
     }
     /// pg_index.
     Index {
@@ -312,6 +314,10 @@ impl Class {
 
     pub(crate) fn is_toast(&self) -> bool {
         self.kind == RelKind::TOAST
+    }
+
+    pub(crate) fn is_same_but_for_privileges(&self, other: &Self) -> bool {
+        *self == Self { privileges: self.privileges, ..other.clone() }
     }
 
     /// A mapped catalog has no file number here, and is in its first file until rewritten.

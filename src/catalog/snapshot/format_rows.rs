@@ -102,7 +102,7 @@ stored_rows! {
         #[serde(default)] canonical: Oid,
         #[serde(default)] difference: Oid,
     };
-    Namespace { oid: Oid, name: Text, };
+    Namespace { oid: Oid, name: Text, } without users;
     Index {
         oid: Oid, relation: Oid, is_primary: bool, is_immediate: bool, is_clustered: bool,
         is_valid: bool, is_replica_identity: bool, key: Box<[i16]>,

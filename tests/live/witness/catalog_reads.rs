@@ -189,6 +189,7 @@ cases! {
         "ALTER DOMAIN label SET DEFAULT 'y'\nALTER FUNCTION gap COST 5\nGRANT USAGE ON SCHEMA public TO pg_monitor",
         "VACUUM FREEZE",
     ) => Works;
+    frozen_catalog_with_other_privileges: 13, ANY_PLUGIN, history(DOMAIN, "GRANT SELECT ON pg_type, pg_enum TO pg_monitor", "VACUUM FREEZE") => Works;
     frozen_type_with_another_name: 18, ANY_PLUGIN, history(DOMAIN, "ALTER DOMAIN label RENAME TO tag", "VACUUM FREEZE") => Breaks(REMOVED);
     compiled_in_output_function: 13, ANY_PLUGIN, history("", "ALTER FUNCTION textout COST 5", "VACUUM") => Works;
 }
@@ -203,6 +204,8 @@ cases! {
     "SET ROLE cdc; SET search_path = s, public";
     revoked_membership: 13, ANY_PLUGIN, history(&format!("{READER}\n{TYPE_IN_THE_PATH}"), "REVOKE readers FROM cdc", "VACUUM") => Doubted(UNRESOLVED);
     frozen_schema_with_other_privileges: 13, ANY_PLUGIN, history(&format!("{READER}\n{TYPE_IN_THE_PATH}"), "REVOKE USAGE ON SCHEMA s FROM readers", "VACUUM FREEZE") => Breaks(REMOVED);
+    frozen_schema_granted_to_another_role: 13, ANY_PLUGIN, history(&format!("{READER}\n{TYPE_IN_THE_PATH}"), "GRANT USAGE ON SCHEMA s TO clerk", "VACUUM FREEZE") => Works;
+    frozen_schema_granted_to_all: 13, ANY_PLUGIN, history(&format!("{READER}\n{TYPE_IN_THE_PATH}\nREVOKE USAGE ON SCHEMA s FROM readers"), "GRANT USAGE ON SCHEMA s TO PUBLIC", "VACUUM FREEZE") => Breaks(REMOVED);
     altered_database: 14, ANY_PLUGIN, history(READER, "ALTER DATABASE postgres CONNECTION LIMIT 50", "VACUUM") => Doubted(UNRESOLVED);
     roles_and_database_under_pgoutput: 13, PGOUTPUT, history(
         &format!("{READER}\n{TYPE_IN_THE_PATH}"),

@@ -18,6 +18,7 @@ mod readers;
 mod reads;
 mod rewrites;
 mod risk;
+mod roles;
 mod statement;
 mod survival;
 mod suspects;
@@ -29,6 +30,7 @@ use std::collections::BTreeMap;
 use self::candidates::Candidates;
 use self::readers::ReaderIndex;
 use self::risk::{Certainty, Risk};
+use self::roles::ConsumerRoles;
 use self::statement::Object;
 use self::survival::Survival;
 use crate::catalog::CommitPoint;
@@ -64,9 +66,9 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
 fn risks<'a>(evidence: &'a Evidence<'_>) -> (Vec<Risk<'a>>, ReaderIndex) {
     let mut certain = BTreeMap::new();
     let mut readers = ReaderIndex::default();
-    let candidates = Candidates::default();
+    let (candidates, roles) = (Candidates::default(), ConsumerRoles::of(&evidence.history));
     for delivery in &evidence.deliveries {
-        let reads = walk::reads_of(evidence, delivery, &candidates);
+        let reads = walk::reads_of(evidence, delivery, &candidates, &roles);
         readers.add(delivery, reads.readers);
         for risk in reads.risks {
             let key = (
@@ -83,7 +85,7 @@ fn risks<'a>(evidence: &'a Evidence<'_>) -> (Vec<Risk<'a>>, ReaderIndex) {
         }
     }
     let mut risks: Vec<_> = certain.into_values().collect();
-    risks.extend(suspects::risks(evidence, &readers));
+    risks.extend(suspects::risks(evidence, &readers, &roles));
     (risks, readers)
 }
 

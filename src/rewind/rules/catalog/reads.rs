@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::candidates::Candidates;
 use super::readers::Reader;
 use super::risk::{Certainty, Danger, Risk};
+use super::roles::ConsumerRoles;
 use crate::catalog::rows::RowType;
 use crate::catalog::{Catalog, History, Version};
 use crate::pg::Oid;
@@ -24,6 +25,7 @@ pub(super) struct Walk<'a, 'c> {
     pub(super) history: &'a History,
     pub(super) delivery: &'a Delivery,
     pub(super) candidates: &'c Candidates<'a>,
+    pub(super) consumer_roles: &'c ConsumerRoles,
     pub(super) database: Oid,
     /// Whether the plugin may be test_decoding.
     pub(super) prints_every_table: bool,
@@ -124,6 +126,15 @@ impl<'a> Walk<'a, '_> {
     /// Reads an object's one row, of which decoding uses only the columns that walscan keeps. Losing
     /// it does no harm if a frozen successor, which decoding then finds, is equal in those.
     pub(super) fn read_or_its_equal<T: RowType + PartialEq>(&mut self, oid: Oid) -> Vec<&'a T> {
+        self.read_or_its_like(oid, T::eq)
+    }
+
+    /// The same, where decoding uses less of the row.
+    pub(super) fn read_or_its_like<T: RowType>(
+        &mut self,
+        oid: Oid,
+        is_like: impl Fn(&T, &T) -> bool,
+    ) -> Vec<&'a T> {
         let seen: Vec<&T> = self
             .candidates(oid)
             .filter(|(version, _)| self.sees(version))
@@ -132,8 +143,8 @@ impl<'a> Walk<'a, '_> {
         let stand_in = self.candidates::<T>(oid).find(|(version, _)| version.is_visible_to_all());
         let stand_in = stand_in
             .map(|(_, row)| row)
-            .filter(|row| !seen.is_empty() && seen.iter().all(|old| old == row));
-        self.read(oid, |row: &T, _| stand_in != Some(row))
+            .filter(|row| !seen.is_empty() && seen.iter().all(|old| is_like(old, row)));
+        self.read(oid, |row: &T, _| !stand_in.is_some_and(|frozen| is_like(row, frozen)))
     }
 
     pub(super) fn read_all<T: RowType>(&mut self, owner: Oid) -> Vec<&'a T> {

@@ -9,11 +9,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::readers::{Reader, ReaderIndex};
 use super::risk::{Certainty, Danger, Risk, changes_the_stream_by_existing};
+use super::roles::ConsumerRoles;
 use crate::catalog::rows::{
-    CatalogPart, ConstraintKind, FileKind, Function, Index, Name, Readers, Role, RoleMember, Row,
+    CatalogPart, Class, ConstraintKind, FileKind, Function, Index, Name, Readers, Row, RowType,
     SystemCatalog, Treatment, Type,
 };
-use crate::catalog::{Catalog, CommitPoint, History, Moment, TemporaryRows, Version};
+use crate::catalog::{Catalog, CommitPoint, History, TemporaryRows, Version};
 use crate::pg::Oid;
 use crate::rewind::cleared::Cleared;
 use crate::rewind::evidence::Evidence;
@@ -24,13 +25,17 @@ const VOID: Oid = Oid(2278);
 /// `table_am_handler`, `index_am_handler` and `language_handler`.
 const HANDLER_TYPES: [Oid; 3] = [Oid(269), Oid(325), Oid(2280)];
 
-pub(super) fn risks<'a>(evidence: &'a Evidence<'_>, readers: &ReaderIndex) -> Vec<Risk<'a>> {
+pub(super) fn risks<'a>(
+    evidence: &'a Evidence<'_>,
+    readers: &ReaderIndex,
+    consumer_roles: &ConsumerRoles,
+) -> Vec<Risk<'a>> {
     let suspects = Suspects {
         history: &evidence.history,
         has_strict_relcache: evidence.request.wal.identity().layout.has_strict_relcache,
         readers,
         indexes: OnceCell::new(),
-        consumer_roles: OnceCell::new(),
+        consumer_roles,
         namesakes: OnceCell::new(),
     };
     let dangers = [Danger::Lost, Danger::HalfLost, Danger::Frozen];
@@ -58,17 +63,16 @@ struct Suspects<'a, 'b> {
     history: &'a History,
     has_strict_relcache: bool,
     readers: &'b ReaderIndex,
+    consumer_roles: &'b ConsumerRoles,
     /// Every index whose table is known, by database.
     indexes: OnceCell<FxHashSet<(Oid, Oid)>>,
-    /// The roles that can read a slot, and those that they are members of; `None` if unknown.
-    consumer_roles: OnceCell<Option<FxHashSet<Oid>>>,
     /// By database and type or schema, the printed types that it can hide in `search_path`.
     namesakes: OnceCell<FxHashMap<(Oid, Oid), Vec<Oid>>>,
 }
 
 impl<'a> Suspects<'a, '_> {
     fn risk(&self, version: &'a Version, danger: Danger) -> Option<Risk<'a>> {
-        if !danger.threatens(version) {
+        if !danger.threatens(version) || self.has_frozen_equal(version) {
             return None;
         }
         let database = version.file.database;
@@ -162,10 +166,12 @@ impl<'a> Suspects<'a, '_> {
             Row::Role(role) => {
                 vec![
                     Some(PrintsNames(Catalog::Role)),
-                    only_if(self.is_consumer_role(role.oid), Privileges),
+                    only_if(self.consumer_roles.may_include(role.oid), Privileges),
                 ]
             }
-            Row::RoleMember(link) if self.is_consumer_role(link.member) => vec![Some(Privileges)],
+            Row::RoleMember(link) if self.consumer_roles.may_include(link.member) => {
+                vec![Some(Privileges)]
+            }
             // Only the memberships of the consumer's roles are looked up.
             Row::RoleMember(_) => return Vec::new(),
             // `roles_is_member_of` fails without the row of the slot's own database.
@@ -287,28 +293,16 @@ impl<'a> Suspects<'a, '_> {
         })
     }
 
-    fn is_consumer_role(&self, role: Oid) -> bool {
-        let roles = self.consumer_roles.get_or_init(|| {
-            let view = self.history.view(Oid::INVALID, Moment::at(self.history.end().lsn));
-            if !view.is_whole::<Role>() || !view.is_whole::<RoleMember>() {
-                return None;
-            }
-            let replicating =
-                self.history.every_in::<Role>(Oid::INVALID).filter(|(_, role)| role.can_replicate);
-            let mut members: Vec<Oid> = replicating.map(|(_, role)| role.oid).collect();
-            let mut roles = FxHashSet::default();
-            while let Some(member) = members.pop() {
-                if roles.insert(member) {
-                    let links = self.history.versions_of(Oid::INVALID, Catalog::RoleMember, member);
-                    members.extend(links.filter_map(|link| match link.row()? {
-                        Row::RoleMember(link) => Some(link.role),
-                        _ => None,
-                    }));
-                }
-            }
-            Some(roles)
-        });
-        roles.as_ref().is_none_or(|roles| roles.contains(&role))
+    /// No privilege on a catalog is checked as decoding opens it. So a GRANT on one does no harm once
+    /// its row is frozen, since decoding then finds that.
+    fn has_frozen_equal(&self, version: &Version) -> bool {
+        let Some(row @ Row::Class(class)) = version.row() else { return false };
+        let mut versions =
+            self.history.versions_of(version.file.database, Catalog::Class, class.oid);
+        let frozen = versions.next_back().filter(|last| last.is_visible_to_all());
+        describes_a_catalog_in_use(row)
+            && (frozen.and_then(Version::row).and_then(Class::of))
+                .is_some_and(|frozen| frozen.is_same_but_for_privileges(class))
     }
 
     fn namesakes(&self) -> &FxHashMap<(Oid, Oid), Vec<Oid>> {

@@ -13,6 +13,7 @@ use super::candidates::Candidates;
 use super::readers::Reader;
 use super::reads::{Reads, Walk};
 use super::risk::{Certainty, Danger};
+use super::roles::ConsumerRoles;
 use crate::catalog::rows::{
     Attribute, Class, ColumnDefault, Constraint, ConstraintKind, Enum, Function, Index, Inherits,
     Namespace, Policy, Publication, PublishedSchema, PublishedTable, Range, ReplicaIdentity, Rule,
@@ -26,6 +27,7 @@ pub(super) fn reads_of<'a>(
     evidence: &'a Evidence<'a>,
     delivery: &'a Delivery,
     candidates: &Candidates<'a>,
+    consumer_roles: &ConsumerRoles,
 ) -> Reads<'a> {
     let (history, database) = (&evidence.history, delivery.subject.database());
     let relations = match delivery.subject {
@@ -43,6 +45,7 @@ pub(super) fn reads_of<'a>(
         history,
         delivery,
         candidates,
+        consumer_roles,
         database,
         prints_every_table: !evidence.request.is_for_pgoutput_only(),
         has_strict_relcache: evidence.request.wal.identity().layout.has_strict_relcache,
@@ -188,14 +191,12 @@ impl<'a> Walk<'a, '_> {
         if !self.is_new(Catalog::Namespace, oid) {
             return;
         }
-        if [Reader::Privileges, Reader::UnknownRelation]
-            .iter()
-            .any(|it| self.reads.readers.contains(it))
-        {
-            self.read_all::<Namespace>(oid);
-        } else {
-            self.read_or_its_equal::<Namespace>(oid);
-        }
+        let (readers, roles) = (&self.reads.readers, self.consumer_roles);
+        let is_checked =
+            [Reader::Privileges, Reader::UnknownRelation].iter().any(|it| readers.contains(it));
+        self.read_or_its_like(oid, |old: &Namespace, new| {
+            old.name == new.name && (!is_checked || roles.are_alike_in([old, new]))
+        });
     }
 
     /// `format_type_be`, which leaves out a schema that is in the consumer's `search_path`.
