@@ -69,7 +69,7 @@ pub(crate) struct Tracker<T> {
 
 impl<T: Merge> Tracker<T> {
     /// The work of the transaction or subtransaction that wrote the record at `lsn`.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn work(&mut self, xid: Xid, lsn: Lsn) -> &mut T {
         &mut self.open.get_or_insert_with(xid, || Open { first: lsn, work: T::default() }).work
     }

@@ -30,7 +30,7 @@ impl<T: Default> XidMap<T> {
         self.indexes.contains_key(&xid)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn get_or_insert_with(&mut self, xid: Xid, new: impl FnOnce() -> T) -> &mut T {
         let index = match self.last {
             Some((last, index)) if last == xid => index,

@@ -2,7 +2,7 @@
 //!
 //! It has the job of PostgreSQL's `reorderbuffer.c`, but what it holds is already encoded.
 
-use std::ops::ControlFlow;
+use std::ops::{ControlFlow, Range};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -29,6 +29,9 @@ use crate::xact::{Landmark, Merge, Tracker};
 
 const START_IS_MISSING: &str = "a transaction that commits here may lack changes, as nothing proves \
     that it began within the WAL given; add earlier segments";
+
+/// Enough for the transactions that a busy server has open at once, and few enough to search.
+const MOST_RECENT: usize = 64;
 
 /// What one transaction has waiting.
 #[derive(Default)]
@@ -63,6 +66,8 @@ pub(crate) struct ReorderBuffer<'a> {
     tracker: Tracker<Waiting>,
     traced: TraceBuffer,
     store: EntryStore,
+    /// The latest entries of this batch, which are not in the store yet. Most commit before they are.
+    recent: Vec<(Writer, Range<usize>)>,
     /// Chunks from earlier batches whose row has not come yet.
     chunks: FxHashMap<Xid, Chunks>,
     /// The database and the entries of inserts that wait to be confirmed.
@@ -96,6 +101,7 @@ impl<'a> ReorderBuffer<'a> {
             tracker: Tracker::default(),
             traced: TraceBuffer::new(schemas.layout),
             store: EntryStore::new(limits),
+            recent: Vec::new(),
             chunks: FxHashMap::default(),
             speculative: FxHashMap::default(),
             truncated: FxHashMap::default(),
@@ -111,6 +117,7 @@ impl<'a> ReorderBuffer<'a> {
                 return Ok(ControlFlow::Break(()));
             }
         }
+        self.store_recent(&batch.packed)?;
         for (xid, chunks) in batch.chunks.drain() {
             self.chunks.entry(xid).or_default().absorb(chunks);
         }
@@ -119,6 +126,18 @@ impl<'a> ReorderBuffer<'a> {
 
     #[inline]
     fn event(&mut self, event: BatchEvent, packed: &[u8]) -> Result<(), Error> {
+        let is_plain = self.speculative.is_empty() && self.truncated.is_empty();
+        let may_wait = is_plain && !self.is_strict && !self.has_stack;
+        match event {
+            BatchEvent::Entries(writer, range) if may_wait && self.recent.len() < MOST_RECENT => {
+                self.recent.push((writer, range));
+                return Ok(());
+            }
+            BatchEvent::Deliver(CommittedXact { xid, .. }, ref subxids)
+                if is_plain && subxids.is_empty() && !self.tracker.has_work(xid) => {}
+            BatchEvent::Trace(_) => {}
+            _ => self.store_recent(packed)?,
+        }
         match event {
             BatchEvent::UnlessLogical(..) | BatchEvent::Truncation(_) if self.has_logical_ddl => {}
             BatchEvent::Entries(writer, range) | BatchEvent::UnlessLogical(writer, range) => {
@@ -138,7 +157,7 @@ impl<'a> ReorderBuffer<'a> {
             BatchEvent::Retract(xid) => drop(self.speculative.remove(&xid)),
             BatchEvent::ForgetChunks(xid) => drop(self.chunks.remove(&xid)),
             BatchEvent::Message(range) => self.deliver_message(&packed[range])?,
-            BatchEvent::Deliver(commit, subxids) => self.deliver(commit, &subxids)?,
+            BatchEvent::Deliver(commit, subxids) => self.deliver(commit, &subxids, packed)?,
             BatchEvent::Skip(xid, subxids, lsn) => {
                 self.discard(xid, &subxids);
                 invalidate(self.sink, &self.traced.commit(xid, &subxids, lsn).invalidations);
@@ -160,6 +179,13 @@ impl<'a> ReorderBuffer<'a> {
                 }
             }
         }
+        Ok(())
+    }
+
+    fn store_recent(&mut self, packed: &[u8]) -> Result<(), Error> {
+        let mut recent = std::mem::take(&mut self.recent);
+        recent.drain(..).try_for_each(|(writer, range)| self.keep(writer, &packed[range]))?;
+        self.recent = recent;
         Ok(())
     }
 
@@ -228,7 +254,13 @@ impl<'a> ReorderBuffer<'a> {
         self.store.discard(waiting.queue);
     }
 
-    fn deliver(&mut self, mut commit: CommittedXact, subxids: &[Xid]) -> Result<(), Error> {
+    /// Its entries are either all in the store, or all among the recent ones of `packed`.
+    fn deliver(
+        &mut self,
+        mut commit: CommittedXact,
+        subxids: &[Xid],
+        packed: &[u8],
+    ) -> Result<(), Error> {
         let (xid, lsn) = (commit.xid, commit.lsn);
         let is_whole = self.whole.includes(xid);
         // Below `logical`, a TRUNCATE leaves nothing but catalog changes.
@@ -240,7 +272,8 @@ impl<'a> ReorderBuffer<'a> {
         self.end_truncate(xid)?;
         self.report.xids_not_found.retain(|named| *named != xid && !subxids.contains(named));
         let Waiting { mut queue, database, is_inexact } = self.end(xid, subxids);
-        commit.database = database.unwrap_or(commit.database);
+        let recent = self.recent.iter().find(|(writer, _)| writer.xid == xid);
+        commit.database = database.or(recent.map(|it| it.0.database)).unwrap_or(commit.database);
         let commit = &commit;
         let is_covered = !commit.database.is_valid() || self.schemas.covers(commit.database);
         let lack = is_below_logical.then(|| below_logical::doubt(self.schemas, xid, lsn)).flatten();
@@ -256,6 +289,9 @@ impl<'a> ReorderBuffer<'a> {
             let mut handover = Handover::open(self.sink, &mut self.report, commit, &traced)?;
             let unread = (self.has_stack && !is_inexact).then(|| queue.split_off_rest());
             self.store.drain(queue, |entry| handover.entry(entry))?;
+            for (_, range) in self.recent.extract_if(.., |(writer, _)| writer.xid == xid) {
+                Entry::all(&packed[range]).try_for_each(|entry| handover.entry(entry))?;
+            }
             unread.map_or(Ok(()), |unread| handover.blocks(self.store.blocks(unread)))?;
             handover.close(doubt)?;
         }

@@ -150,8 +150,10 @@ impl EntryStore {
         EntryList { mut ids, .. }: EntryList,
         mut visit: impl FnMut(Entry<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
-        if let [only] = ids[..] {
-            return Entry::all(&self.take(only)?).try_for_each(visit);
+        match ids[..] {
+            [] => return Ok(()),
+            [only] => return Entry::all(&self.take(only)?).try_for_each(visit),
+            _ => {}
         }
         // The rows of one multi-insert share an LSN, so ties go to the earlier block.
         ids.sort_by_key(|&id| self.blocks[id as usize].first);

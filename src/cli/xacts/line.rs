@@ -7,7 +7,7 @@ use crate::pg::{Append, FileNode, Lsn, quote};
 
 /// A line of text names this many tables.
 const TABLES_IN_TEXT: usize = 4;
-const GAP: &str = "  ";
+const GAP: usize = 2;
 
 #[derive(Clone, Copy)]
 enum Column {
@@ -29,8 +29,10 @@ impl Column {
         write(out);
         let (Self::Left(width) | Self::Right(width)) = self;
         let (end, padding) = (out.len(), width.saturating_sub(out.len() - start));
-        out.resize(end + padding + GAP.len(), b' ');
-        if let Self::Right(_) = self {
+        // A copy of fixed length, cut back afterwards, is far cheaper than one of varying length.
+        out.extend_from_slice(&[b' '; 32]);
+        out.truncate(end + padding + GAP);
+        if matches!(self, Self::Right(_)) && padding > 0 {
             out.copy_within(start..end, start + padding);
             out[start..start + padding].fill(b' ');
         }

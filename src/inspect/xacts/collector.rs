@@ -83,7 +83,7 @@ impl Collector {
         self.spares.give_back(batch.drafts);
     }
 
-    #[inline]
+    #[inline(always)]
     fn count<'a>(
         &self,
         batch: &'a mut XactBatch,
@@ -183,7 +183,7 @@ fn multi_insert_rows(record: &Record<'_>) -> Result<Option<(FileNode, RowCounts)
 }
 
 /// A speculative insert counts only when it is confirmed.
-#[inline]
+#[inline(always)]
 fn heap_rows(record: &Record<'_>) -> Result<Option<(FileNode, RowCounts)>, Malformed> {
     Ok(Some(match RowChange::of(record)? {
         Some((file, RowChange::Insert(flags))) if !flags.is_speculative() => {

@@ -54,11 +54,15 @@ pub(crate) struct XactWrites {
 }
 
 impl XactWrites {
-    #[inline]
+    #[inline(always)]
     pub(super) fn add_rows(&mut self, file: FileNode, rows: RowCounts) {
         if let Some((_, sum)) = self.rows.last_mut().filter(|(last, _)| *last == file) {
             return *sum += rows;
         }
+        self.add_rows_elsewhere(file, rows);
+    }
+
+    fn add_rows_elsewhere(&mut self, file: FileNode, rows: RowCounts) {
         match self.rows.binary_search_by_key(&file, |(file, _)| *file) {
             Ok(index) => self.rows[index].1 += rows,
             Err(index) if index == self.rows.len() => self.rows.push((file, rows)),
