@@ -28,6 +28,8 @@ pub(crate) struct Builder<'a> {
     pub(super) pending: Pending<'a>,
     tracker: Tracker<Vec<Edit>>,
     pub(super) transactions: Vec<CatalogXact>,
+    /// Theirs, in one list. Small ones would pin the memory of the pages between them.
+    pub(super) edits: Vec<Edit>,
     pub(super) fates: FxHashMap<Xid, Fate>,
     /// The LSNs after which other transactions see another catalog.
     pub(super) epochs: Vec<Lsn>,
@@ -43,6 +45,7 @@ impl<'a> Builder<'a> {
             pending: Pending::default(),
             tracker: Tracker::default(),
             transactions: Vec::new(),
+            edits: Vec::new(),
             fates: FxHashMap::default(),
             epochs: Vec::new(),
             periods: Periods::default(),
@@ -247,11 +250,20 @@ impl<'a> Builder<'a> {
         if outcome.commit().is_some() {
             self.drop_databases(&edits);
         }
-        // A copy of the exact size, where shrinking would leave a hole behind each transaction.
-        let edits = edits.as_slice().into();
+        let first_write = edits.iter().find(|it| it.versions().next().is_some()).map(|it| it.lsn);
+        let start = self.edits.len();
+        self.edits.append(&mut edits);
+        let (edits, invalidated) = (start..self.edits.len(), invalidated.into());
         self.fates.insert(xid, fate);
         self.epochs.extend(outcome.commit().map(|commit| commit.lsn));
-        self.transactions.push(CatalogXact { xid, outcome, has_logged_locks, edits, invalidated });
+        self.transactions.push(CatalogXact {
+            xid,
+            outcome,
+            has_logged_locks,
+            first_write,
+            edits,
+            invalidated,
+        });
         true
     }
 }

@@ -207,8 +207,17 @@ impl History {
         builder.close();
         settle::settle(&mut builder, base, is_current)?;
 
-        let Builder { store, pending, transactions, fates, epochs, xids_seen, temporary, .. } =
-            builder;
+        let Builder {
+            store,
+            pending,
+            transactions,
+            edits,
+            fates,
+            epochs,
+            xids_seen,
+            temporary,
+            ..
+        } = builder;
         let files = store.files.clone();
         let versions = store.into_versions();
         let mut history = Self {
@@ -219,6 +228,7 @@ impl History {
             epochs,
             files,
             transactions,
+            edits,
             operations: Vec::new(),
             start,
             end,
@@ -241,7 +251,7 @@ impl History {
     /// Whether a transaction that commits from `since` on changed a row that is not known.
     pub(crate) fn has_unknown_edits(&self, since: Lsn) -> bool {
         let recent = self.transactions.iter().filter(|xact| xact.outcome.commit_point() >= since);
-        let mut edits = recent.flat_map(|xact| &xact.edits);
+        let mut edits = recent.flat_map(|xact| self.edits_of(xact));
         edits.any(|edit| edit.versions().any(|id| self.version(id).is_unknown()))
     }
 }

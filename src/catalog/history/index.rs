@@ -4,7 +4,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lookup::Lookup;
 use super::operation::Operation;
-use crate::catalog::mvcc::{CatalogXact, EditKind, Fate, TemporaryRows, Version, VersionId};
+use crate::catalog::mvcc::{CatalogXact, Edit, EditKind, Fate, TemporaryRows, Version, VersionId};
 use crate::catalog::rows::{Catalog, CatalogFiles, Class, FileKind, RowType};
 use crate::pg::{FileNode, Lsn, Oid, Xid};
 use crate::source::Identity;
@@ -19,6 +19,7 @@ pub(crate) struct History {
     pub(in crate::catalog) epochs: Vec<Lsn>,
     pub(in crate::catalog) files: CatalogFiles,
     pub(in crate::catalog) transactions: Vec<CatalogXact>,
+    pub(in crate::catalog) edits: Vec<Edit>,
     pub(in crate::catalog) operations: Vec<Operation>,
     pub(in crate::catalog) temporary_rows: FxHashMap<Oid, TemporaryRows>,
     pub(in crate::catalog) start: Lsn,
@@ -103,7 +104,7 @@ impl History {
     /// The pg_class rows with which a transaction gave a relation a new file, and their databases.
     pub(crate) fn new_files(&self, xact: &CatalogXact) -> impl Iterator<Item = (Oid, &Class)> {
         let class = |id: Option<VersionId>| Class::of(self.version(id?).row()?);
-        xact.edits.iter().filter_map(move |edit| {
+        self.edits_of(xact).iter().filter_map(move |edit| {
             let EditKind::Row { old, new } = edit.kind else { return None };
             let new = class(new).filter(|new| new.file.is_valid())?;
             (old.is_none() || class(old)?.file != new.file).then_some((edit.database, new))
@@ -121,6 +122,10 @@ impl History {
         runs.take_while(|run| run[0].outcome.commit_point() == commit)
             .find(|run| run[0].xid == xid)
             .unwrap_or_default()
+    }
+
+    pub(in crate::catalog) fn edits_of(&self, xact: &CatalogXact) -> &[Edit] {
+        &self.edits[xact.edits.clone()]
     }
 
     pub(in crate::catalog) fn version(&self, id: VersionId) -> &Version {

@@ -39,10 +39,10 @@ enum Scope {
 
 impl<'a> Revisions<'a> {
     pub(crate) fn of(history: &'a History) -> Self {
-        let (mut general, mut own) = (Vec::new(), Vec::new());
+        let (mut general, mut own) = (Vec::new(), FxHashSet::default());
         // The rows that are not known may tie any relation to any other.
         if !history.is_complete() || !history.breaks().is_empty() || history.epochs.is_empty() {
-            return Self { history, general: history.epochs.clone(), own };
+            return Self { history, general: history.epochs.clone(), own: Vec::new() };
         }
         let scopes = Scopes::new(history);
         let mut note = |version: &Version, stamp: Option<Stamp>| {
@@ -50,7 +50,7 @@ impl<'a> Revisions<'a> {
             let database = version.file.database;
             match version.row().map_or(Scope::Any, |row| scopes.of(database, row)) {
                 Scope::Nothing => {}
-                Scope::Relation(oid) => own.push(((database, oid), commit)),
+                Scope::Relation(oid) => _ = own.insert(((database, oid), commit)),
                 Scope::Any => general.push(commit),
             }
         };
@@ -69,8 +69,8 @@ impl<'a> Revisions<'a> {
         }
         general.sort_unstable();
         general.dedup();
+        let mut own = Vec::from_iter(own);
         own.sort_unstable();
-        own.dedup();
         Self { history, general, own }
     }
 
@@ -91,7 +91,8 @@ impl<'a> Revisions<'a> {
                 (&self.general, around(own, |it| it.1, lsn))
             }
             None => {
-                let edits = history.transaction_of(at.xid).map_or(&[][..], |xact| &xact.edits);
+                let edits =
+                    history.transaction_of(at.xid).map_or(&[][..], |xact| history.edits_of(xact));
                 (&history.epochs, around(edits, |edit| edit.lsn, lsn))
             }
         };

@@ -1,5 +1,7 @@
 //! The transactions that wrote catalog rows: what each did, and how it ended.
 
+use std::ops::Range;
+
 use super::stamp::CommitPoint;
 use super::version::VersionId;
 use crate::pg::{Lsn, Oid, Timestamp, Xid};
@@ -77,17 +79,12 @@ pub(crate) struct CatalogXact {
     pub(crate) outcome: Outcome,
     /// Whether it logged an exclusive lock, which nothing does at `wal_level = minimal`.
     pub(crate) has_logged_locks: bool,
-    /// In LSN order.
-    pub(in crate::catalog) edits: Box<[Edit]>,
-    /// The relations that its commit invalidates. Kept only if the edits do not tell it all.
-    pub(in crate::catalog) invalidated: Vec<(Oid, Oid)>,
-}
-
-impl CatalogXact {
     /// Where it first wrote or ended a catalog row.
-    pub(crate) fn first_write(&self) -> Option<Lsn> {
-        self.edits.iter().find(|edit| edit.versions().next().is_some()).map(|edit| edit.lsn)
-    }
+    pub(crate) first_write: Option<Lsn>,
+    /// Its part of the history's edits, which is in LSN order.
+    pub(in crate::catalog) edits: Range<usize>,
+    /// The relations that its commit invalidates. Kept only if the edits do not tell it all.
+    pub(in crate::catalog) invalidated: Box<[(Oid, Oid)]>,
 }
 
 /// How a transaction or subtransaction ended.

@@ -22,7 +22,7 @@ pub(super) fn knows_no_more(
 ) -> bool {
     let mut transactions = history.transactions().iter();
     let has_open_ddl = transactions.any(|it| {
-        it.outcome.commit_point() >= start && it.first_write().is_some_and(|it| it < start)
+        it.outcome.commit_point() >= start && it.first_write.is_some_and(|it| it < start)
     });
     history.start() <= start
         && request.directory().is_some()

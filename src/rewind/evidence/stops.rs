@@ -32,7 +32,7 @@ pub(super) fn across_ddl(
     let is_across_ddl = |&stop: &Lsn| {
         let newest_first = history.transactions().iter().rev();
         let mut later = newest_first.take_while(|it| it.outcome.commit_point() > stop);
-        later.any(|xact| xact.first_write().is_some_and(|first| first <= stop))
+        later.any(|xact| xact.first_write.is_some_and(|first| first <= stop))
     };
     let stop = |lsn| Ok(Stop { lsn, followers_end: followers_end(request, lsn)? });
     stops.iter().copied().filter(is_across_ddl).map(stop).collect()

@@ -27,7 +27,7 @@ pub(super) struct TableColumn {
 /// Which table or column last had each name.
 #[derive(Default)]
 pub(super) struct NameOwners {
-    tables: FxHashMap<(Name, Name), Oid>,
+    tables: FxHashMap<[Name; 2], Oid>,
     columns: FxHashMap<(Oid, Name), i16>,
 }
 
@@ -39,16 +39,21 @@ impl NameOwners {
         old: Option<&TableShape>,
         new: Option<&TableShape>,
     ) -> bool {
-        old.inspect(|shape| _ = self.claim(table, shape));
+        // A new table's columns have reused nothing, and are noted if it changes again.
+        let Some(old) = old else { return new.is_some_and(|shape| self.claim_name(table, shape)) };
+        self.claim(table, old);
         new.is_some_and(|shape| self.claim(table, shape))
     }
 
+    fn claim_name(&mut self, table: Oid, shape: &TableShape) -> bool {
+        let name = [&shape.schema, &shape.name].map(|it| Name::new(it.as_bytes()));
+        self.tables.insert(name, table).is_some_and(|before| before != table)
+    }
+
     fn claim(&mut self, table: Oid, shape: &TableShape) -> bool {
-        let name = |text: &String| Name::new(text.as_bytes());
-        let before = self.tables.insert((name(&shape.schema), name(&shape.name)), table);
-        let mut is_reused = before.is_some_and(|before| before != table);
+        let mut is_reused = self.claim_name(table, shape);
         for (&number, column) in &shape.columns {
-            let before = self.columns.insert((table, name(&column.name)), number);
+            let before = self.columns.insert((table, Name::new(column.name.as_bytes())), number);
             is_reused |= before.is_some_and(|before| before != number);
         }
         is_reused

@@ -5,8 +5,9 @@
 //! row depends on. They lack type modifiers, defaults, and constraints other than a primary key.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Serialize, Serializer};
 
 use super::shape::{NameOwners, TableColumn, TableShape, differences};
 use crate::catalog::rows::{
@@ -22,10 +23,16 @@ use crate::rewind::tables::{ChangeExtent, ReportedTable};
 pub(crate) struct DdlStatement {
     /// Where in the WAL the publisher did it.
     pub(super) lsn: Lsn,
-    pub(super) sql: String,
+    /// Shared, since each route's plan has every statement.
+    #[serde(serialize_with = "as_text")]
+    pub(super) sql: Arc<str>,
     /// Whether a table or a column takes a name that another had. Rows are applied by name, so a
     /// subscription does not stop for this, and puts them in the wrong place.
     pub(super) reuses_a_name: bool,
+}
+
+fn as_text<S: Serializer>(text: &Arc<str>, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_str(text)
 }
 
 /// In the order in which they are to be run.
@@ -79,7 +86,11 @@ pub(in crate::rewind) fn subscriber_ddl(
         if history.is_complete() || (old.is_some() && new.is_some()) {
             let sql = differences(old.as_ref(), new.as_ref());
             let reuses_a_name = owners.follow(table, old.as_ref(), new.as_ref());
-            statements.extend(sql.into_iter().map(|sql| DdlStatement { lsn, sql, reuses_a_name }));
+            statements.extend(sql.into_iter().map(|sql| DdlStatement {
+                lsn,
+                sql: sql.into(),
+                reuses_a_name,
+            }));
         }
         types.extend(new.iter().flat_map(|it| it.columns.values()).map(|column| column.type_oid));
     }
@@ -160,7 +171,7 @@ impl CatalogLookup<'_> {
             };
             statements.push(DdlStatement {
                 lsn,
-                sql: format!("ALTER TYPE {name} {change};"),
+                sql: format!("ALTER TYPE {name} {change};").into(),
                 reuses_a_name: false,
             });
         }

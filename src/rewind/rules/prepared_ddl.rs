@@ -11,7 +11,7 @@ use crate::rewind::finding::{Code, Finding, Severity, when};
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let findings = evidence.history.transactions().iter().filter_map(|xact| {
-        let (first, commit) = (xact.first_write()?, xact.outcome.commit_point());
+        let (first, commit) = (xact.first_write?, xact.outcome.commit_point());
         let is_spanned = |stop: &&Stop| first <= stop.lsn && commit > stop.lsn;
         let mut stops = evidence.stops_across_ddl.iter().filter(is_spanned);
         let (stop, severity, hint) = match stops.clone().find(|it| it.followers_end >= commit) {

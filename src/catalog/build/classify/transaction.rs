@@ -60,7 +60,8 @@ impl<'a> XactEdits<'a> {
         history: &'a History,
         xact: &'a CatalogXact,
     ) -> impl Iterator<Item = Self> {
-        let mut databases: Vec<Oid> = xact.edits.iter().map(|edit| edit.database).collect();
+        let mut databases: Vec<Oid> =
+            history.edits_of(xact).iter().map(|edit| edit.database).collect();
         databases.sort_unstable();
         databases.dedup();
         databases.into_iter().map(move |database| Self::new(history, xact, database))
@@ -88,7 +89,7 @@ impl<'a> XactEdits<'a> {
 
     pub(super) fn edits(&self) -> impl Iterator<Item = &'a Edit> + use<'a> {
         let database = self.database;
-        self.xact.edits.iter().filter(move |edit| edit.database == database)
+        self.history.edits_of(self.xact).iter().filter(move |edit| edit.database == database)
     }
 
     pub(super) fn change(&self, edit: &Edit) -> Option<RowEdit<'a>> {

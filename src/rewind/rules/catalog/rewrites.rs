@@ -45,7 +45,7 @@ fn clear_of_writers_across(evidence: &Evidence<'_>, rewrite: CommitPoint) -> Cle
         let xact = delivery.writer.and_then(|xid| evidence.history.transaction_of(xid));
         xact.is_some_and(|xact| {
             xact.outcome.commit_point() > rewrite
-                && xact.first_write().is_some_and(|first| rewrite > first)
+                && xact.first_write.is_some_and(|first| rewrite > first)
         })
     });
     across.map(|delivery| delivery.totals.delivered.into()).max().unwrap_or(Cleared::Always)
