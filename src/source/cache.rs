@@ -96,6 +96,16 @@ impl Cache {
         key: &Key,
         open: impl FnOnce() -> Result<R, ReadError>,
     ) -> Result<FileExtent, ReadError> {
+        self.get_or_fill_reporting(key, open, |_| ())
+    }
+
+    /// `failed` hears of a failure before any thread that waits for the key can try again.
+    pub(super) fn get_or_fill_reporting<R: Read>(
+        &self,
+        key: &Key,
+        open: impl FnOnce() -> Result<R, ReadError>,
+        failed: impl FnOnce(&ReadError),
+    ) -> Result<FileExtent, ReadError> {
         let waited = self.filled.wait_while(self.state(), |state| state.filling.contains(key));
         let mut state = waited.unwrap_or_else(PoisonError::into_inner);
         if let Some(found) = state.touch(key) {
@@ -107,7 +117,7 @@ impl Cache {
         drop(state);
 
         let _filling = Filling { cache: self, key };
-        let stored = Arc::new(spool.store(open()?)?);
+        let stored = Arc::new(open().and_then(|reader| spool.store(reader)).inspect_err(failed)?);
         self.state().insert(key, &stored);
         Ok(extent_of(stored))
     }
@@ -181,6 +191,14 @@ mod tests {
         let mut bytes = Vec::new();
         evicted.read_to_end(&mut bytes).unwrap();
         assert!(bytes == [b'b'; LEN as usize]);
+    }
+
+    #[test]
+    fn a_failure_is_reported_while_others_still_wait() {
+        let (cache, mut was_held) = (Cache::new(LEN), false);
+        let open = || Err::<&[u8], _>(ReadError::Vanished);
+        let failed = |_: &ReadError| was_held = cache.state().filling.contains(&key("a"));
+        assert!(cache.get_or_fill_reporting(&key("a"), open, failed).is_err() && was_held);
     }
 
     #[test]

@@ -111,14 +111,15 @@ impl Object {
     }
 
     fn cached(&self, key: &Key) -> Result<FileExtent, ReadError> {
-        let outcome = self.0.remote.cache.get_or_fill(key, || match self.0.failure.get() {
+        let open = || match self.0.failure.get() {
             Some(failure) => Err(ReadError::Fetch(failure.clone())),
             None => self.download(key.range.clone()),
-        });
-        if let Err(ReadError::Fetch(failure)) = &outcome {
-            self.0.failure.get_or_init(|| failure.clone());
-        }
-        outcome
+        };
+        self.0.remote.cache.get_or_fill_reporting(key, open, |error| {
+            if let ReadError::Fetch(failure) = error {
+                self.0.failure.get_or_init(|| failure.clone());
+            }
+        })
     }
 
     fn whole(&self) -> Key {
