@@ -6,7 +6,7 @@ use super::model::Consumers;
 use super::steps::Steps;
 use crate::pg::Lsn;
 
-/// The origin cannot be moved until the worker has let go of it.
+/// A worker that still runs could move the origin again.
 const WAIT_FOR_WORKER: &str = "DO $$ BEGIN WHILE EXISTS (SELECT FROM pg_stat_subscription s \
     JOIN pg_subscription p ON p.oid = s.subid WHERE s.pid IS NOT NULL AND NOT p.subenabled) \
     LOOP PERFORM pg_sleep(0.1); END LOOP; END $$;";
@@ -63,15 +63,22 @@ fn set_subscription_back(slot: &str, target: Lsn) -> Steps {
         [
             r#"ALTER SUBSCRIPTION :"sub" DISABLE;"#.to_owned(),
             WAIT_FOR_WORKER.to_owned(),
-            format!(
-                "SELECT pg_replication_origin_advance('pg_' || s.oid, '{target}') \
-                 FROM pg_subscription s JOIN pg_database d ON d.oid = s.subdbid \
-                 WHERE subname = :'sub' AND datname = current_database();"
-            ),
+            move_origin(target),
             format!(r#"ALTER SUBSCRIPTION :"sub" SET (slot_name = '{slot}');"#),
         ],
     );
     steps
+}
+
+/// A worker leaves `pg_stat_subscription` just before it lets go of the origin, so this tries
+/// until it can. psql puts no variable into a DO block, hence `\gexec`.
+fn move_origin(target: Lsn) -> String {
+    format!(
+        "SELECT format('DO $$ BEGIN LOOP BEGIN PERFORM pg_replication_origin_advance(%L, %L); \
+         EXIT; EXCEPTION WHEN object_in_use THEN PERFORM pg_sleep(0.1); END; END LOOP; END $$', \
+         'pg_' || s.oid, '{target}') FROM pg_subscription s JOIN pg_database d ON d.oid = s.subdbid \
+         WHERE subname = :'sub' AND datname = current_database() \\gexec"
+    )
 }
 
 fn follow_ddl(steps: &mut Steps) {

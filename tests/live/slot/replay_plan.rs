@@ -1,6 +1,7 @@
 //! The replay plan, followed step by step with a real subscription.
 
 use std::collections::BTreeSet;
+use std::thread;
 
 use serde_json::Value;
 
@@ -107,5 +108,37 @@ fn a_subscription_that_follows_the_plan_through_ddl_ends_with_equal_tables() {
         publisher.sql("INSERT INTO orders (id, last) VALUES (5, 5)");
         wait_for("the tables to be equal", || contents(&subscriber) == contents(&publisher));
         assert!(subscriber.try_sql("TABLE staging").is_err());
+    });
+}
+
+#[test]
+fn a_subscription_is_set_back_once_its_origin_is_free() {
+    for_each_major(|major| {
+        let server = Server::started(major);
+        server.sql(&format!("{SCHEMA}; CREATE PUBLICATION pub FOR ALL TABLES"));
+        server
+            .sql("CREATE SUBSCRIPTION orders CONNECTION '' PUBLICATION pub WITH (connect = false)");
+        let target = server.lsn();
+        server.sql(WORK[0]);
+        let words =
+            format!("find-restart --route any --format json --lsn {target} --publication pub");
+        let plan = walscan(&words).arg(server.data_dir()).run().exits(0).json()["plan"].take();
+        let step = format!("\\set sub orders\n{}", lines(&plan["consumers"]["subscription"][0]));
+
+        let terminal = Terminal::open(&server);
+        thread::scope(|scope| {
+            // Like a worker that is leaving, it holds the origin and is not in pg_stat_subscription.
+            let mut holder = server.session();
+            holder.sql(
+                "SELECT pg_replication_origin_session_setup(roname) FROM pg_replication_origin",
+            );
+            scope.spawn(|| terminal.paste("sql", &step));
+            server.wait_until(
+                "SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'",
+            );
+            holder.sql("SELECT pg_replication_origin_session_reset()");
+        });
+        let position = server.value("SELECT remote_lsn FROM pg_replication_origin_status");
+        assert_eq!(position, target.to_string());
     });
 }
