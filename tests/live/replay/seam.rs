@@ -141,6 +141,8 @@ fn a_consumer_cannot_confirm_what_it_was_not_sent_nor_outlive_its_walsender() {
     let (end, relay) = (flushed(&gap.server), gap.relay());
     let mut consumer = gap.start(&relay, Lsn(0));
     consumer.confirm(end).unwrap();
+    // The consumer hears of the start before the server's first keepalive, which begins the replay.
+    relay.wait_for_log("and then replaying");
     gap.server.sql("SELECT pg_terminate_backend(pid) FROM pg_stat_replication");
     relay.wait_for_log("the server closed the connection during the replay");
     let mut kept = Vec::new();
