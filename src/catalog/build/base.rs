@@ -126,8 +126,18 @@ const BUILTIN_BLOCKS: u32 = 128;
 
 /// Whether a catalog is large, and of no use in a database that has no tables.
 fn may_sleep(catalog: Catalog) -> bool {
-    use Catalog::{Attribute, Chunk, Collation, Function, Operator, Type};
-    matches!(catalog, Attribute | Type | Function | Operator | Collation | Chunk)
+    use Catalog::*;
+    matches!(
+        catalog,
+        Attribute
+            | Type
+            | Function
+            | Operator
+            | OperatorClass
+            | SupportFunction
+            | Collation
+            | Chunk
+    )
 }
 
 /// The parts of a base that wait for the scan to reach their LSN.

@@ -92,6 +92,12 @@ impl History {
         &self.transactions
     }
 
+    /// Whether any transaction is [open DDL](CatalogXact::is_open_ddl_at) at `lsn`.
+    pub(crate) fn has_open_ddl_at(&self, lsn: Lsn) -> bool {
+        let ended = self.transactions.partition_point(|xact| xact.outcome.commit_point() < lsn);
+        self.transactions[ended..].iter().any(|xact| xact.is_open_ddl_at(lsn))
+    }
+
     pub(crate) fn transaction_of(&self, xid: Xid) -> Option<&CatalogXact> {
         let Fate::Kept { top, commit } = *self.fates.get(&xid)? else { return None };
         let first = self.transactions.partition_point(|xact| xact.outcome.commit_point() < commit);

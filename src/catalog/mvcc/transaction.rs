@@ -83,8 +83,16 @@ pub(crate) struct CatalogXact {
     pub(crate) first_write: Option<Lsn>,
     /// Its part of the history's edits, which is in LSN order.
     pub(in crate::catalog) edits: Range<usize>,
-    /// The relations that its commit invalidates. Kept only if the edits do not tell it all.
-    pub(in crate::catalog) invalidated: Box<[(Oid, Oid)]>,
+    /// The relations that its commit invalidates, with their databases; an invalid OID stands for
+    /// all. Kept only if the edits do not tell it all.
+    pub(crate) invalidated: Box<[(Oid, Oid)]>,
+}
+
+impl CatalogXact {
+    /// Whether it had changed the catalog before the record at `lsn`, and had not committed.
+    pub(crate) fn is_open_ddl_at(&self, lsn: Lsn) -> bool {
+        self.first_write.is_some_and(|first| first < lsn) && self.outcome.commit_point() >= lsn
+    }
 }
 
 /// How a transaction or subtransaction ended.

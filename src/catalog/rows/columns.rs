@@ -169,6 +169,14 @@ catalogs! {
         collctype NAME until 14, collcollate VAR since 15, collctype VAR since 15,
         colllocale VAR since 15, collicurules VAR since 16, collversion VAR,
     }
+    OperatorClass = pg_opclass {
+        oid OID, opcmethod OID, opcname NAME, opcnamespace OID, opcowner OID, opcfamily OID,
+        opcintype OID, opcdefault BOOL, opckeytype OID,
+    }
+    SupportFunction = pg_amproc {
+        oid OID, amprocfamily OID, amproclefttype OID, amprocrighttype OID, amprocnum INT2,
+        amproc OID,
+    }
     TextSearchConfig = pg_ts_config {
         oid OID, cfgname NAME, cfgnamespace OID, cfgowner OID, cfgparser OID,
     }

@@ -5,8 +5,9 @@ use super::letters::{Letter, RelKind};
 use super::named_values::{NamedValues, WRONG_SHAPE};
 use super::row::{
     Attribute, Chunk, Class, Collation, ColumnDefault, Constraint, Database, Enum, Function, Index,
-    Inherits, Namespace, Operator, Origin, Policy, Publication, PublishedSchema, PublishedTable,
-    Range, Role, RoleMember, Row, Rule, TextSearchConfig, TextSearchDictionary, Trigger, Type,
+    Inherits, Namespace, Operator, OperatorClass, Origin, Policy, Publication, PublishedSchema,
+    PublishedTable, Range, Role, RoleMember, Row, Rule, SupportFunction, TextSearchConfig,
+    TextSearchDictionary, Trigger, Type,
 };
 use super::values::{FunctionDetails, Locale, MissingValue};
 use crate::pg::tuple::{Stored, Tuple};
@@ -148,6 +149,12 @@ impl NamedValues<'_> {
                 locale: self
                     .locale(["collprovider", "collcollate", "collctype", "colllocale"], layout)?,
             }),
+            Catalog::OperatorClass => Row::OperatorClass(OperatorClass { oid: self.oid("oid")? }),
+            Catalog::SupportFunction => Row::SupportFunction(SupportFunction {
+                oid: self.oid("oid")?,
+                family: self.oid("amprocfamily")?,
+                is_cross_type: self.oid("amproclefttype")? != self.oid("amprocrighttype")?,
+            }),
             Catalog::TextSearchConfig => Row::TextSearchConfig(TextSearchConfig {
                 oid: self.oid("oid")?,
                 name: self.name("cfgname")?,
@@ -248,9 +255,8 @@ impl NamedValues<'_> {
     fn function(&self) -> Result<Function, Malformed> {
         let language = self.oid("prolang")?;
         let is_native = [Oid::INTERNAL_LANGUAGE, Oid::C_LANGUAGE].contains(&language);
-        let arguments = self.vector("proargtypes", |oid| Oid(u32::from_le_bytes(oid)))?;
         let details = FunctionDetails {
-            arguments: arguments.ok_or(WRONG_SHAPE)?.into(),
+            arguments: self.oids("proargtypes")?.into(),
             result: self.oid("prorettype")?,
             symbol: if is_native { self.short_text("prosrc")? } else { None },
             library: self.short_text("probin")?,
@@ -262,6 +268,10 @@ impl NamedValues<'_> {
             language,
             details: Some(Box::new(details)),
         })
+    }
+
+    fn oids(&self, column: &str) -> Result<Vec<Oid>, Malformed> {
+        self.vector(column, |oid| Oid(u32::from_le_bytes(oid)))?.ok_or(WRONG_SHAPE)
     }
 
     fn locale(
@@ -284,6 +294,7 @@ impl NamedValues<'_> {
     fn index(&self) -> Result<Index, Malformed> {
         let mut key = self.vector("indkey", i16::from_le_bytes)?.ok_or(WRONG_SHAPE)?;
         key.truncate(self.int2("indnkeyatts")?.cast_unsigned().into());
+        let classes = self.oids("indclass")?;
         Ok(Index {
             oid: self.oid("indexrelid")?,
             relation: self.oid("indrelid")?,
@@ -293,6 +304,7 @@ impl NamedValues<'_> {
             is_valid: self.is_set("indisvalid"),
             is_replica_identity: self.is_set("indisreplident"),
             key: key.into(),
+            has_builtin_classes: classes.iter().all(|class| class.is_builtin()),
         })
     }
 

@@ -147,6 +147,8 @@ rows! {
         is_replica_identity: bool,
         /// Attribute numbers, without the INCLUDE columns. An expression is 0.
         key: Box<[i16]>,
+        /// Whether all its operator classes are shown to be built in. A catalog file does not say.
+        has_builtin_classes: bool,
     }
     /// pg_inherits.
     Inherits {
@@ -261,6 +263,17 @@ rows! {
         is_deterministic: bool,
         locale: Box<Locale>,
     }
+    /// pg_opclass.
+    OperatorClass {
+        oid: Oid,
+    }
+    /// pg_amproc.
+    SupportFunction {
+        oid: Oid,
+        family: Oid,
+        /// Whether its two input types differ.
+        is_cross_type: bool,
+    }
     /// pg_ts_config.
     TextSearchConfig {
         oid: Oid,
@@ -350,6 +363,7 @@ impl Row {
             | Self::Role(Role { oid, .. })
             | Self::Operator(Operator { oid, .. })
             | Self::Collation(Collation { oid, .. })
+            | Self::OperatorClass(OperatorClass { oid })
             | Self::TextSearchConfig(TextSearchConfig { oid, .. })
             | Self::TextSearchDictionary(TextSearchDictionary { oid, .. })
             | Self::Origin(Origin { oid, .. })
@@ -364,6 +378,7 @@ impl Row {
             | Self::Trigger(Trigger { relation: owner, oid, .. })
             | Self::Rule(Rule { relation: owner, oid, .. })
             | Self::Policy(Policy { relation: owner, oid })
+            | Self::SupportFunction(SupportFunction { family: owner, oid, .. })
             | Self::RoleMember(RoleMember { member: owner, oid, .. })
             | Self::PublishedTable(PublishedTable { relation: owner, oid, .. })
             | Self::PublishedSchema(PublishedSchema { namespace: owner, oid, .. }) => {

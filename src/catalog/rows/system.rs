@@ -88,6 +88,8 @@ pub(crate) static SYSTEM_CATALOGS: &[SystemCatalog] = &[
     catalog(6237, "pg_publication_namespace", Followed(Catalog::PublishedSchema)).read_through(&[6239]).unread(&[6238]),
     catalog(2617, "pg_operator", Followed(Catalog::Operator)).read_through(&[2688]).by_name(&[2689]),
     catalog(3456, "pg_collation", Followed(Catalog::Collation)).toast(&[(6175, 6176), (4161, 4162)]).read_through(&[3085]).by_name(&[3164]),
+    catalog(2616, "pg_opclass", Followed(Catalog::OperatorClass)).read_through(&[2686, 2687]),
+    catalog(2603, "pg_amproc", Followed(Catalog::SupportFunction)).read_through(&[2655]).unread(&[2757]),
     catalog(3602, "pg_ts_config", Followed(Catalog::TextSearchConfig)).read_through(&[3712]).by_name(&[3608]),
     catalog(3600, "pg_ts_dict", Followed(Catalog::TextSearchDictionary)).toast(&[(4169, 4170)]).read_through(&[3605]).by_name(&[3604]),
     catalog(1262, "pg_database", Followed(Catalog::Database)).shared().toast(&[(4177, 4178)]).read_through(&[2672]).unread(&[2671]),
@@ -96,8 +98,6 @@ pub(crate) static SYSTEM_CATALOGS: &[SystemCatalog] = &[
     catalog(6000, "pg_replication_origin", Followed(Catalog::Origin)).shared().toast(&[(4181, 4182)]).read_through(&[6001]).unread(&[6002]),
 
     catalog(2601, "pg_am", Doubt { by: Readers::Any, columns: 4 }).read_through(&[2652]).unread(&[2651]),
-    catalog(2616, "pg_opclass", Doubt { by: Readers::Any, columns: 9 }).read_through(&[2686, 2687]),
-    catalog(2603, "pg_amproc", Doubt { by: Readers::Any, columns: 6 }).read_through(&[2655]).unread(&[2757]),
     catalog(2612, "pg_language", Doubt { by: Readers::Any, columns: 9 }).toast(&[(4157, 4158)]).read_through(&[2682]).unread(&[2681]),
     catalog(6243, "pg_parameter_acl", Doubt { by: Readers::Any, columns: 3 }).shared().toast(&[(6244, 6245)]).read_through(&[6246, 6247]),
     catalog(2602, "pg_amop", Doubt { by: Readers::RowFilters, columns: 9 }).read_through(&[2653, 2654]).unread(&[2756]),

@@ -42,11 +42,11 @@ macro_rules! stored_rows {
         pub(super) enum RowKind { $($name),* }
 
         impl StoredRow {
-            /// `None` for a TOAST chunk, which is not stored.
+            /// `None` for the kinds that matter only once the WAL changes them, and are not stored.
             pub(super) fn store(row: &Row) -> Option<Self> {
                 match row {
                     $(Row::$name(row) => Some(Self::$name(FormOf::store(row))),)*
-                    Row::Chunk(_) => None,
+                    Row::Chunk(_) | Row::OperatorClass(_) | Row::SupportFunction(_) => None,
                 }
             }
 
@@ -59,7 +59,7 @@ macro_rules! stored_rows {
             pub(super) fn store(catalog: Catalog) -> Option<Self> {
                 match catalog {
                     $(Catalog::$name => Some(Self::$name),)*
-                    Catalog::Chunk => None,
+                    Catalog::Chunk | Catalog::OperatorClass | Catalog::SupportFunction => None,
                 }
             }
 
@@ -106,7 +106,7 @@ stored_rows! {
     Index {
         oid: Oid, relation: Oid, is_primary: bool, is_immediate: bool, is_clustered: bool,
         is_valid: bool, is_replica_identity: bool, key: Box<[i16]>,
-    };
+    } without has_builtin_classes;
     Inherits { relation: Oid, parent: Oid, is_detaching: bool, };
     Constraint {
         oid: Oid, name: Text, relation: Oid, kind: Char, is_inherited: bool, is_validated: bool,

@@ -20,10 +20,6 @@ pub(super) fn knows_no_more(
     summary: &WalSummary,
     start: Lsn,
 ) -> bool {
-    let mut transactions = history.transactions().iter();
-    let has_open_ddl = transactions.any(|it| {
-        it.outcome.commit_point() >= start && it.first_write.is_some_and(|it| it < start)
-    });
     history.start() <= start
         && request.directory().is_some()
         && request.max_segments.is_none()
@@ -31,7 +27,7 @@ pub(super) fn knows_no_more(
         && history.breaks().is_empty()
         && summary.level_periods.len() == 1
         && !history.has_unknown_edits(history.start())
-        && !has_open_ddl
+        && !history.has_open_ddl_at(start)
 }
 
 /// The first change in the chosen databases that is delivered from `target` on, or else `target`.

@@ -16,7 +16,6 @@ pub(crate) use ending::WalEnding;
 pub(crate) use forks::Divergence;
 pub(crate) use restart::DeadEnd;
 pub(crate) use server::Server;
-pub(crate) use stops::Stop;
 #[cfg(test)]
 pub(crate) use summary::LevelPeriod;
 #[cfg(test)]
@@ -27,6 +26,7 @@ pub(crate) use undecodable::{KnownBy, UndecodableTable};
 
 use clearance::Clearance;
 use restart::RestartSearch;
+use stops::Stop;
 use summary::{ChangeCounter, WalSummary};
 use target::AfterTarget;
 

@@ -29,23 +29,18 @@ pub(super) fn across_ddl(
     history: &History,
     stops: &[Lsn],
 ) -> Result<Vec<Stop>, wal::Error> {
-    let is_across_ddl = |&stop: &Lsn| {
-        let newest_first = history.transactions().iter().rev();
-        let mut later = newest_first.take_while(|it| it.outcome.commit_point() > stop);
-        later.any(|xact| xact.first_write.is_some_and(|first| first <= stop))
-    };
     let stop = |lsn| Ok(Stop { lsn, followers_end: followers_end(request, lsn)? });
-    stops.iter().copied().filter(is_across_ddl).map(stop).collect()
+    stops.iter().copied().filter(|&lsn| history.has_open_ddl_at(lsn)).map(stop).collect()
 }
 
 /// One that is lost in a crash never ends, since a slot keeps it while older ones are open.
 fn followers_end(request: &Request<'_>, stop: Lsn) -> Result<CommitPoint, wal::Error> {
     let options = ScanOptions { progress: None, ..request.options.clone() };
     let (mut open, mut is_just_after, mut end) = (FxHashSet::default(), true, stop);
+    let mut is_cut_short = false;
     wal::scan(request.wal, stop..Lsn::MAX, &options, &XidWatcher, |step| {
-        // Any transaction may have begun in WAL that is missing.
         let Step::Batch(events) = step else {
-            open.insert(Xid::INVALID);
+            is_cut_short = true;
             return ControlFlow::Break(());
         };
         for event in events {
@@ -62,7 +57,8 @@ fn followers_end(request: &Request<'_>, stop: Lsn) -> Result<CommitPoint, wal::E
             ControlFlow::Break(())
         }
     })?;
-    Ok(if open.is_empty() { CommitPoint::At(end) } else { CommitPoint::Pending })
+    // Any transaction may have begun in WAL that is missing.
+    Ok(if open.is_empty() && !is_cut_short { CommitPoint::At(end) } else { CommitPoint::Pending })
 }
 
 #[derive(PartialEq, Eq)]

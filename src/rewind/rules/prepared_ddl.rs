@@ -6,14 +6,14 @@
 //! catalog (see `snapshot_builder::saved`).
 
 use crate::catalog::CommitPoint;
-use crate::rewind::evidence::{Evidence, Stop};
+use crate::rewind::evidence::Evidence;
 use crate::rewind::finding::{Code, Finding, Severity, when};
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let findings = evidence.history.transactions().iter().filter_map(|xact| {
         let (first, commit) = (xact.first_write?, xact.outcome.commit_point());
-        let is_spanned = |stop: &&Stop| first <= stop.lsn && commit > stop.lsn;
-        let mut stops = evidence.stops_across_ddl.iter().filter(is_spanned);
+        let mut stops =
+            evidence.stops_across_ddl.iter().filter(|stop| xact.is_open_ddl_at(stop.lsn));
         let (stop, severity, hint) = match stops.clone().find(|it| it.followers_end >= commit) {
             Some(stop) => {
                 let hint = "use the replay route, or rewind to a target well after that commit";

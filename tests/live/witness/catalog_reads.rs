@@ -99,6 +99,9 @@ const OPERATOR_CLASS: &str = "
     CREATE OPERATOR CLASS mine FOR TYPE int USING btree AS OPERATOR 1 <, OPERATOR 3 =, FUNCTION 1 btint4cmp(int, int)
     ALTER TABLE t ALTER id SET NOT NULL; CREATE UNIQUE INDEX key ON t (id mine); ALTER TABLE t REPLICA IDENTITY USING INDEX key";
 
+/// The WAL then shows no catalog row that is older than it.
+const NO_IMAGES: &str = "restart full_page_writes = off";
+
 const RANGE_WITH_A_COMPARISON: &str = "
     CREATE FUNCTION compare(int, int) RETURNS int IMMUTABLE LANGUAGE sql AS 'SELECT btint4cmp($1, $2)'
     CREATE OPERATOR CLASS mine FOR TYPE int USING btree AS OPERATOR 1 <, OPERATOR 3 =, FUNCTION 1 compare(int, int)
@@ -108,6 +111,25 @@ const RANGE_WITH_A_COMPARISON: &str = "
 cases! {
     "";
     operator_class_of_the_key: 13, PGOUTPUT, history(OPERATOR_CLASS, "ALTER OPERATOR CLASS mine USING btree RENAME TO ours", "VACUUM") => Doubted(UNRESOLVED);
+    operator_class_of_a_range: 13, PGOUTPUT, history(RANGE_WITH_A_COMPARISON, "ALTER OPERATOR CLASS mine USING btree RENAME TO ours", "VACUUM") => Doubted(UNRESOLVED);
+    operator_class_of_another_index: 14, PGOUTPUT, history(
+        &format!("{OPERATOR_CLASS}; ALTER TABLE t REPLICA IDENTITY DEFAULT"),
+        "ALTER OPERATOR CLASS mine USING btree RENAME TO ours",
+        "VACUUM",
+    ) => Works;
+    operator_class_that_is_built_in: 13, PGOUTPUT, history("", "ALTER OPERATOR CLASS int4_ops USING btree OWNER TO pg_monitor", "VACUUM") => Doubted(UNRESOLVED);
+    cross_type_support_function: 13, PGOUTPUT, history(
+        OPERATOR_CLASS,
+        "ALTER OPERATOR FAMILY mine USING btree ADD FUNCTION 1 (int, bigint) btint48cmp(int, bigint)",
+        "VACUUM FREEZE",
+    ) => Works;
+    unshown_row_of_an_idle_table: 13, PGOUTPUT, history(
+        &format!("CREATE TABLE idle (id int)\n{NO_IMAGES}"),
+        "GRANT SELECT ON idle TO PUBLIC",
+        "VACUUM",
+    ) => Works;
+    unshown_row_of_a_changed_table: 13, PGOUTPUT, history(NO_IMAGES, "GRANT SELECT ON u TO PUBLIC", "VACUUM") => Doubted(UNRESOLVED);
+    unshown_row_of_the_key: 13, PGOUTPUT, history(NO_IMAGES, "UPDATE t SET id = 2\nALTER INDEX t_pkey RENAME TO key", "VACUUM") => Doubted(UNRESOLVED);
     comparison_function_of_a_range: 13, PGOUTPUT, history(RANGE_WITH_A_COMPARISON, "ALTER FUNCTION compare COST 5", "VACUUM") => Doubted(UNRESOLVED);
     builtin_function_in_a_row_filter: 15, PGOUTPUT, history(
         "ALTER PUBLICATION pub SET TABLE t WHERE (lower(v) = 'a')",

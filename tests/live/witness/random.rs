@@ -40,8 +40,6 @@ struct Tally {
     refused_and_different: usize,
     /// Working, but an operation on a chosen table is forbidden by rule.
     forbidden: usize,
-    /// The same, for an operation that was still prepared at the verdict and commits in the trial.
-    forbidden_once_committed: usize,
     /// Working, but not called safe; by the codes of the findings.
     needless: BTreeMap<String, usize>,
     suggested_and_same: usize,
@@ -68,9 +66,6 @@ impl Tally {
             (true, _) => (&mut self.safe_and_same, None),
             (false, false) => (&mut self.refused_and_different, None),
             (false, true) if report.has("restricted-operation") => (&mut self.forbidden, None),
-            (false, true) if report.has("pending-operation") => {
-                (&mut self.forbidden_once_committed, None)
-            }
             (false, true) => {
                 let codes: BTreeSet<_> =
                     report.objections().map(|finding| finding.code.as_str()).collect();
@@ -106,11 +101,6 @@ impl fmt::Display for Tally {
         writeln!(f, "{:6} with a witness that failed", self.unwitnessed)?;
         writeln!(f, "{:6} not safe, and different", self.refused_and_different)?;
         writeln!(f, "{:6} working, but forbidden by restricted-operation", self.forbidden)?;
-        writeln!(
-            f,
-            "{:6} working, but forbidden by pending-operation",
-            self.forbidden_once_committed
-        )?;
         writeln!(
             f,
             "{:6} working, but not called safe ({:.1}%)",

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ops::{Range, RangeInclusive};
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::risk::Danger;
 use crate::catalog::rows::Publication;
@@ -16,8 +16,9 @@ use crate::pg::{Lsn, Oid};
 const WORTH_AN_INDEX: usize = 32;
 
 /// Each index is made when it is first needed.
-#[derive(Default)]
 pub(super) struct Candidates<'a> {
+    /// By database, the relations that a row of unknown content may describe.
+    pub(super) partly_unknown: FxHashSet<(Oid, Oid)>,
     /// By database, catalog and owner.
     owners: RefCell<FxHashMap<(Oid, Catalog, Oid), OwnerIndex<'a>>>,
     /// By database.
@@ -40,6 +41,12 @@ struct OwnerIndex<'a> {
 }
 
 impl<'a> Candidates<'a> {
+    pub(super) fn new(history: &History) -> Self {
+        let invalidated = history.transactions().iter().flat_map(|xact| &xact.invalidated);
+        let (owners, publications) = Default::default();
+        Self { partly_unknown: invalidated.copied().collect(), owners, publications }
+    }
+
     pub(super) fn publications(&self, history: &History, database: Oid) -> Rc<NotablePublications> {
         let list = || {
             let mut notable = NotablePublications::default();

@@ -66,7 +66,8 @@ pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
 fn risks<'a>(evidence: &'a Evidence<'_>) -> (Vec<Risk<'a>>, ReaderIndex) {
     let mut certain = BTreeMap::new();
     let mut readers = ReaderIndex::default();
-    let (candidates, roles) = (Candidates::default(), ConsumerRoles::of(&evidence.history));
+    let (candidates, roles) =
+        (Candidates::new(&evidence.history), ConsumerRoles::of(&evidence.history));
     for delivery in &evidence.deliveries {
         let reads = walk::reads_of(evidence, delivery, &candidates, &roles);
         readers.add(delivery, reads.readers);

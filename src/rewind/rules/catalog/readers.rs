@@ -32,6 +32,10 @@ pub(super) enum Reader {
     PrintsTypeName(Oid),
     /// One with a range type that a user made, whose comparison function the type cache loads.
     UserRange,
+    /// One for which pgoutput opens an index whose operator class a user may have made.
+    UserOperatorClass,
+    /// One that opens this relation. Noted only for a relation with rows that the WAL does not show.
+    Opens(Oid),
 }
 
 /// The deliveries of each kind of [`Reader`], by database.

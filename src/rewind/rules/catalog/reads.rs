@@ -107,6 +107,11 @@ impl<'a> Walk<'a, '_> {
         owner: Oid,
         matters: impl Fn(&T, Danger) -> bool,
     ) -> Vec<&'a T> {
+        if T::CATALOG == Catalog::Class
+            && self.candidates.partly_unknown.contains(&(self.database, owner))
+        {
+            self.is_also(Reader::Opens(owner));
+        }
         let mut seen = Vec::new();
         for (version, row) in self.candidates::<T>(owner) {
             let (sees, is_too_new) = (self.sees(version), self.is_too_new(version));

@@ -36,6 +36,14 @@ pub(super) struct Risk<'a> {
 }
 
 impl Danger {
+    /// The deletion or insertion that brings it about. `None` if only the pruning was seen.
+    pub(super) fn cause(self, version: &Version) -> Option<Stamp> {
+        match self {
+            Self::Lost | Self::HalfLost => version.deleted(),
+            Self::Frozen => Some(version.inserted),
+        }
+    }
+
     /// Whether this has happened to the version, or is possible now.
     pub(super) fn threatens(self, version: &Version) -> bool {
         match self {
@@ -65,12 +73,8 @@ pub(super) fn changes_the_stream_by_existing(row: &Row) -> bool {
 }
 
 impl Risk<'_> {
-    /// The deletion or insertion that brought the risk about. `None` if only the pruning was seen.
     pub(super) fn cause(&self) -> Option<Stamp> {
-        match self.danger {
-            Danger::Lost | Danger::HalfLost => self.version.deleted(),
-            Danger::Frozen => Some(self.version.inserted),
-        }
+        self.danger.cause(self.version)
     }
 
     /// Adds more changes to which the same version is the same danger.

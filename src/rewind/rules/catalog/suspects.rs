@@ -121,7 +121,8 @@ impl<'a> Suspects<'a, '_> {
     /// the walk leads to it.
     fn readers_of(&self, version: &'a Version, danger: Danger) -> Vec<Reader> {
         use Reader::{
-            AnyChange, PrintsNames, Privileges, RowFilter, SearchPath, UnknownRelation, UserRange,
+            AnyChange, PrintsNames, Privileges, RowFilter, SearchPath, UnknownRelation,
+            UserOperatorClass, UserRange,
         };
         let database = version.file.database;
         if danger == Danger::HalfLost {
@@ -131,7 +132,7 @@ impl<'a> Suspects<'a, '_> {
                 Vec::new()
             };
         }
-        let Some(row) = version.row() else { return self.readers_of_undecoded(version) };
+        let Some(row) = version.row() else { return self.readers_of_undecoded(version, danger) };
         let only_if = |condition: bool, reader| condition.then_some(reader);
         let is_builtin = row.key().owner.is_builtin();
         // A row filter may use any built-in function, operator, type and collation, and no other.
@@ -160,6 +161,15 @@ impl<'a> Suspects<'a, '_> {
             ],
             Row::Operator(_) | Row::Collation(_) | Row::TextSearchDictionary(_) => {
                 vec![Some(PrintsNames(row.catalog())), in_filter]
+            }
+            // An index and a range load only the functions for their own type.
+            Row::SupportFunction(function) if function.is_cross_type => vec![Some(RowFilter)],
+            // Every index of a catalog has built-in classes.
+            Row::OperatorClass(_) | Row::SupportFunction(_) if is_builtin => vec![Some(AnyChange)],
+            Row::OperatorClass(_) | Row::SupportFunction(_) => {
+                let has_all_indexes = self.history.is_complete();
+                let opener = if has_all_indexes { UserOperatorClass } else { AnyChange };
+                vec![Some(opener), Some(UserRange), Some(RowFilter)]
             }
             // A filter names its configuration by a constant, which may be a user's.
             Row::TextSearchConfig(_) => vec![Some(PrintsNames(row.catalog())), Some(RowFilter)],
@@ -229,7 +239,11 @@ impl<'a> Suspects<'a, '_> {
         readers.into_iter().flatten().chain([UnknownRelation]).collect()
     }
 
-    fn readers_of_undecoded(&self, version: &Version) -> Vec<Reader> {
+    fn readers_of_undecoded(&self, version: &Version, danger: Danger) -> Vec<Reader> {
+        if let Some(relations) = self.possible_owners(version, danger) {
+            let others = [Reader::PrintsNames(Catalog::Class), Reader::UnknownRelation];
+            return relations.map(Reader::Opens).chain(others).collect();
+        }
         let system = self.history.file_kind(version).system_catalog();
         match system.map(|system| system.treatment) {
             // Decoding misses no row of these. Their TOASTed values are versions of their own.
@@ -259,6 +273,23 @@ impl<'a> Suspects<'a, '_> {
             }
             _ => vec![Reader::AnyChange],
         }
+    }
+
+    /// The users' relations of which a pg_class or pg_attribute row of unknown content describes
+    /// one, if that is shown: writing or ending such a row always invalidates its relation.
+    fn possible_owners(
+        &self,
+        version: &Version,
+        danger: Danger,
+    ) -> Option<impl Iterator<Item = Oid> + use<'a>> {
+        let xact = self.history.transaction_of(danger.cause(version)?.xid)?;
+        let relations = xact.invalidated.iter().map(|&(_, relation)| relation);
+        // Without a base, the walk may not know that a relation is a changed table's index.
+        let is_shown = self.history.is_complete()
+            && matches!(version.catalog(), Some(Catalog::Class | Catalog::Attribute))
+            && !xact.invalidated.is_empty()
+            && !relations.clone().any(Oid::is_builtin);
+        is_shown.then_some(relations)
     }
 
     /// A TOASTed value is fetched whenever its row is found, even if the row would not be missed.
@@ -297,12 +328,13 @@ impl<'a> Suspects<'a, '_> {
     /// its row is frozen, since decoding then finds that.
     fn has_frozen_equal(&self, version: &Version) -> bool {
         let Some(row @ Row::Class(class)) = version.row() else { return false };
-        let mut versions =
-            self.history.versions_of(version.file.database, Catalog::Class, class.oid);
-        let frozen = versions.next_back().filter(|last| last.is_visible_to_all());
+        let versions =
+            || self.history.versions_of(version.file.database, Catalog::Class, class.oid);
+        let mut classes = versions().filter_map(|version| Class::of(version.row()?));
         describes_a_catalog_in_use(row)
-            && (frozen.and_then(Version::row).and_then(Class::of))
-                .is_some_and(|frozen| frozen.is_same_but_for_privileges(class))
+            && versions().next_back().is_some_and(Version::is_visible_to_all)
+            && versions().nth(1).is_some()
+            && classes.all(|other| other.is_same_but_for_privileges(class))
     }
 
     fn namesakes(&self) -> &FxHashMap<(Oid, Oid), Vec<Oid>> {

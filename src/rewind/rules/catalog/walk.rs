@@ -144,7 +144,14 @@ impl<'a> Walk<'a, '_> {
         ancestors
     }
 
-    /// Opening an index also loads its access method and operator classes, which are not followed.
+    /// `index_open`, which also loads the index's access method and operator classes.
+    fn index(&mut self, index: &Index) {
+        self.relation(index.oid);
+        if !index.has_builtin_classes {
+            self.is_also(Reader::UserOperatorClass);
+        }
+    }
+
     fn indexes(&mut self, table: Oid, classes: &[&Class]) {
         let may_be = |identity| {
             classes.is_empty() || classes.iter().any(|class| class.replica_identity == identity)
@@ -156,7 +163,7 @@ impl<'a> Walk<'a, '_> {
         };
         for index in self.read(table, |index: &Index, _| is_key(index)) {
             if is_key(index) {
-                self.relation(index.oid);
+                self.index(index);
             }
         }
         if !self.has_strict_relcache {
@@ -167,11 +174,12 @@ impl<'a> Walk<'a, '_> {
             self.candidates::<Index>(table).filter(|(v, _)| v.pruned().is_none())
         {
             if self.sees(version) {
-                self.relation(index.oid);
+                self.index(index);
             }
+            // Its operator class may be as new as it is.
             if self.is_too_new(version)
                 && version.frozen().is_some()
-                && !self.is_all_frozen(index.oid)
+                && !(index.has_builtin_classes && self.is_all_frozen(index.oid))
             {
                 self.note(version, Danger::Frozen);
             }

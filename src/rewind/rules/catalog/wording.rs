@@ -160,8 +160,10 @@ fn effect(history: &History, version: &Version) -> &'static str {
 
 /// Why the row cannot be ruled out.
 fn suspicion(version: &Version, reader: Reader) -> &'static str {
+    const UNSHOWN: &str = "the WAL does not show the row";
     match reader {
-        _ if version.is_unknown() => "the WAL does not show the row",
+        _ if version.is_unknown() => UNSHOWN,
+        Reader::Opens(_) => UNSHOWN,
         Reader::AnyChange => "decoding loads such rows, and nothing shows whose this one is",
         Reader::UnknownRelation => "some changes are to a relation whose columns are not known",
         Reader::LaterPublication => "this matters only if the consumer uses that publication",
@@ -175,6 +177,7 @@ fn suspicion(version: &Version, reader: Reader) -> &'static str {
             "a changed table's column has a type of the same name in another schema"
         }
         Reader::UserRange => "a changed table has a range type that may compare its bounds with it",
+        Reader::UserOperatorClass => "a published table has an index that may use it",
     }
 }
 
