@@ -40,6 +40,7 @@ mod source;
 mod spill;
 #[cfg(test)]
 mod testing;
+mod threads;
 mod wal;
 mod xact;
 

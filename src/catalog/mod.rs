@@ -46,7 +46,7 @@ pub(crate) use build::{Base, Builder, CoReducer, Period, Reach, Sources};
 pub(crate) use error::Error;
 pub(crate) use history::{
     CATALOG_SCHEMA, History, IndexEntries, Moment, ObjectChange, Operation, OperationKind,
-    PUBLIC_SCHEMA, Reachable, Revision, Revisions, View,
+    PUBLIC_SCHEMA, Reachable, Revision, RevisionCache, View,
 };
 pub(crate) use mvcc::{Commit, CommitPoint, Outcome, Stamp, TemporaryRows, Version};
 pub(crate) use rows::Catalog;

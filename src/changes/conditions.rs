@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use bigdecimal::BigDecimal;
 
-use super::decode::toast::Chunks;
+use super::decode::toast::UnclaimedChunks;
 use super::model::change::Change;
 use super::model::operation::ChangeKind;
 use super::model::table::{Column, Generation, Table};
@@ -86,7 +86,7 @@ impl Condition {
 pub(crate) struct Conditions(Vec<Condition>);
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Outcome {
+enum ConditionResult {
     Fails,
     Unknown,
     Passes,
@@ -125,37 +125,37 @@ impl Conditions {
         table: &Table,
         change: Change<'_>,
         dialect: &Dialect<'_>,
-        chunks: Option<&Chunks>,
+        chunks: Option<&UnclaimedChunks>,
     ) -> Option<bool> {
-        let (mut old_row, mut new_row) = (Outcome::Passes, Outcome::Passes);
+        let (mut old_row, mut new_row) = (ConditionResult::Passes, ConditionResult::Passes);
         for group in self.by_column() {
             let Some(index) = position(table, &group[0].column) else { return Some(false) };
             let column = &table.relation.columns[index];
             let test = |tuple, if_toasted| match contents(table, index, tuple, chunks) {
                 Ok(Contents::Known(contents)) => test(group, table, column, &contents, dialect),
-                Ok(Contents::Null) => Outcome::Fails,
+                Ok(Contents::Null) => ConditionResult::Fails,
                 Ok(Contents::Toasted) => if_toasted,
-                Ok(Contents::Unknown) | Err(_) => Outcome::Unknown,
+                Ok(Contents::Unknown) | Err(_) => ConditionResult::Unknown,
             };
             let old = match change.old {
-                None if change.operation == ChangeKind::Insert => Outcome::Fails,
-                Some(OldRow::Full(tuple)) => test(tuple, Outcome::Unknown),
+                None if change.operation == ChangeKind::Insert => ConditionResult::Fails,
+                Some(OldRow::Full(tuple)) => test(tuple, ConditionResult::Unknown),
                 Some(OldRow::Key(key)) if column.is_in_identity_index => {
-                    test(key, Outcome::Unknown)
+                    test(key, ConditionResult::Unknown)
                 }
-                _ => Outcome::Unknown,
+                _ => ConditionResult::Unknown,
             };
             let new = match (change.new, change.operation) {
                 // An update writes no chunks for a value that it keeps.
                 (Some(tuple), ChangeKind::Update) if chunks.is_some() => test(tuple, old),
-                (Some(tuple), _) => test(tuple, Outcome::Unknown),
-                (None, ChangeKind::Delete) => Outcome::Fails,
-                (None, _) => Outcome::Unknown,
+                (Some(tuple), _) => test(tuple, ConditionResult::Unknown),
+                (None, ChangeKind::Delete) => ConditionResult::Fails,
+                (None, _) => ConditionResult::Unknown,
             };
             (old_row, new_row) = (old_row.min(old), new_row.min(new));
         }
         let outcome = old_row.max(new_row);
-        (outcome != Outcome::Unknown).then_some(outcome == Outcome::Passes)
+        (outcome != ConditionResult::Unknown).then_some(outcome == ConditionResult::Passes)
     }
 }
 
@@ -175,7 +175,7 @@ fn contents<'a>(
     table: &'a Table,
     index: usize,
     tuple: Tuple<'a>,
-    chunks: Option<&'a Chunks>,
+    chunks: Option<&'a UnclaimedChunks>,
 ) -> Result<Contents<'a>, Malformed> {
     let (mut values, columns) = (tuple.columns(), &table.relation.columns);
     columns[..index].iter().try_for_each(|column| column.read(&mut values).map(drop))?;
@@ -204,15 +204,15 @@ fn test(
     column: &Column,
     contents: &[u8],
     dialect: &Dialect<'_>,
-) -> Outcome {
+) -> ConditionResult {
     let mut printed = Vec::new();
     let is_printed = column.data_type.print(contents, dialect, &mut printed).is_ok();
     match table.encoding.decode(&printed).filter(|_| is_printed) {
         Some(text) if any.iter().any(|it| it.is_met_by(&text, column.data_type.scalar())) => {
-            Outcome::Passes
+            ConditionResult::Passes
         }
-        Some(_) => Outcome::Fails,
-        None => Outcome::Unknown,
+        Some(_) => ConditionResult::Fails,
+        None => ConditionResult::Unknown,
     }
 }
 

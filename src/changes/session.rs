@@ -9,7 +9,7 @@ use super::filter::Filter;
 use super::format::json::{Json, JsonSink};
 use super::format::lines::LineWriter;
 use super::format::sql::script::SqlScript;
-use super::format::sql::statement::Statements;
+use super::format::sql::statement::ScriptKind;
 use super::format::test_decoding::{Framing, TestDecoding, TestDecodingSink};
 use super::format::traits::{Encoder, TransactionSink};
 use super::format::undo::UndoScript;
@@ -19,7 +19,7 @@ use super::old_rows::detail::Detail;
 use super::old_rows::finder::OldRowsWanted;
 use super::reorder::stack::StoredLines;
 use super::report::DecodeReport;
-use super::row_filter::apply::Wanted;
+use super::row_filter::apply::WantedChanges;
 use super::scans::{FirstScan, SecondScan, check_reaches};
 use super::schema::check::refused_row_filters;
 use super::schema::lookup::{OtherRelations, Schemas};
@@ -35,14 +35,14 @@ use crate::wal::{self, ScanOptions};
 use crate::xact::{self, Lookback};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
+pub(crate) enum ChangeFormat {
     TestDecoding,
     Json,
     Sql,
     Undo,
 }
 
-impl Format {
+impl ChangeFormat {
     /// Whether the output is a script for psql.
     fn is_script(self) -> bool {
         matches!(self, Self::Sql | Self::Undo)
@@ -50,7 +50,7 @@ impl Format {
 }
 
 pub(crate) struct Options {
-    pub(crate) format: Format,
+    pub(crate) format: ChangeFormat,
     pub(crate) filter: Filter,
     pub(crate) conditions: Conditions,
     /// Whether every table is shown as under `REPLICA IDENTITY FULL`.
@@ -67,10 +67,10 @@ impl Options {
         match self.format {
             _ if self.has_full_rows || !self.conditions.is_empty() => Detail::Full,
             // It compares every value before it changes any.
-            Format::Undo if self.is_strict => Detail::Full,
-            Format::Undo => Detail::Restoring,
-            Format::Sql => Detail::Locating,
-            Format::TestDecoding | Format::Json => Detail::Identity,
+            ChangeFormat::Undo if self.is_strict => Detail::Full,
+            ChangeFormat::Undo => Detail::Restoring,
+            ChangeFormat::Sql => Detail::Locating,
+            ChangeFormat::TestDecoding | ChangeFormat::Json => Detail::Identity,
         }
     }
 
@@ -104,22 +104,22 @@ impl Options {
         limits: &mut Limits,
     ) -> (Box<dyn Encoder + 'a>, Box<dyn TransactionSink + 'a>) {
         match self.format {
-            Format::TestDecoding => {
+            ChangeFormat::TestDecoding => {
                 let framing = Framing { skip_empty_xacts: true, ..Framing::default() };
                 let sink = TestDecodingSink::new(lines, framing, layout, settings);
                 (Box::new(TestDecoding { layout, charset, settings }), Box::new(sink))
             }
-            Format::Json => {
+            ChangeFormat::Json => {
                 let encoder = Json { has_full_rows: self.detail() == Detail::Full };
                 (Box::new(encoder), Box::new(JsonSink::new(lines)))
             }
-            Format::Sql => (Box::new(Statements::Repeat), Box::new(SqlScript::new(lines))),
-            Format::Undo => {
+            ChangeFormat::Sql => (Box::new(ScriptKind::Repeat), Box::new(SqlScript::new(lines))),
+            ChangeFormat::Undo => {
                 // The script and the reorder buffer share the memory.
                 *limits = limits.share(2);
                 let (script, stack) = (SqlScript::new(lines), Box::new(StoredLines::new(limits)));
                 let encoder =
-                    if self.is_strict { Statements::CheckedUndo } else { Statements::Undo };
+                    if self.is_strict { ScriptKind::CheckedUndo } else { ScriptKind::Undo };
                 (
                     Box::new(encoder),
                     Box::new(UndoScript { script, stack, is_atomic: self.is_strict }),
@@ -206,11 +206,13 @@ impl<'a> Session<'a> {
         let (encoder, mut sink) =
             self.options.encoder_and_sink(dialect, charset, &mut lines, &mut limits);
         // An undo script runs on the database as it is by then.
-        let names_at = (format == Format::Undo).then(|| Moment::at(history.end().lsn));
+        let names_at = (format == ChangeFormat::Undo).then(|| Moment::at(history.end().lsn));
         let names = &schemas.names;
         // An undo script is for the publisher, where a row that left a filter still exists.
-        let wanted =
-            Wanted { operations: filter.operations, converts_updates: format != Format::Undo };
+        let wanted = WantedChanges {
+            operations: filter.operations,
+            converts_updates: format != ChangeFormat::Undo,
+        };
         let second_scan = SecondScan {
             wal: self.wal,
             scan: self.scan,
@@ -371,7 +373,7 @@ impl<'a> Session<'a> {
         if let Some(named) = &self.named {
             commits = named.commits.clone()?;
         }
-        if self.options.format == Format::Undo {
+        if self.options.format == ChangeFormat::Undo {
             commits.end = Lsn::MAX;
         }
         history.operations().iter().find(|operation| {

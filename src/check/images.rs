@@ -51,8 +51,10 @@ impl RecentWal {
                     batch.events.into_iter().for_each(|event| images.pass(event));
                 }
                 Step::Break(broken) => {
-                    images =
-                        Images::since(broken.resume.unwrap_or(Lsn::MAX), Limit::of_break(&broken));
+                    images = Images::since(
+                        broken.resume.unwrap_or(broken.start),
+                        Limit::of_break(&broken),
+                    );
                     breaks.push(broken);
                 }
             }
@@ -70,7 +72,7 @@ impl RecentWal {
 }
 
 #[derive(Clone, Copy)]
-enum Event {
+enum ImageEvent {
     Running(Running),
     Checkpoint { redo: Lsn, next: Xid },
     ImagesOff(Lsn),
@@ -92,19 +94,19 @@ impl Images {
         Self { clean_from, cause, checkpoint: None, running: Vec::new() }
     }
 
-    fn pass(&mut self, event: Event) {
+    fn pass(&mut self, event: ImageEvent) {
         match event {
-            Event::Running(running) => self.running.push(running),
-            Event::Checkpoint { redo, next } if redo >= self.clean_from => {
+            ImageEvent::Running(running) => self.running.push(running),
+            ImageEvent::Checkpoint { redo, next } if redo >= self.clean_from => {
                 self.checkpoint.get_or_insert((redo, next));
             }
-            Event::Checkpoint { .. } => {}
-            Event::ImagesOff(lsn) => {
+            ImageEvent::Checkpoint { .. } => {}
+            ImageEvent::ImagesOff(lsn) => {
                 let message = format!("full_page_writes was off at {lsn}");
                 let hint = "turn it on; older changes need a base backup from before them";
                 *self = Self::since(lsn, Limit::new("full-page-writes", lsn, message, hint));
             }
-            Event::MinimalWalLevel(lsn) => {
+            ImageEvent::MinimalWalLevel(lsn) => {
                 let message = format!("the server ran at wal_level = minimal from {lsn}");
                 *self =
                     Self::since(lsn, Limit::new("wal-level", lsn, message, "set it to replica"));
@@ -129,27 +131,27 @@ impl Images {
 struct EventPicker;
 
 #[derive(Default)]
-struct Events {
-    events: Vec<Event>,
+struct ImageEvents {
+    events: Vec<ImageEvent>,
     last_redo: Option<Lsn>,
     last_time: Option<Timestamp>,
 }
 
 impl Reducer for EventPicker {
-    type Batch = Events;
+    type Batch = ImageEvents;
 
-    fn begin(&self) -> Events {
-        Events::default()
+    fn begin(&self) -> ImageEvents {
+        ImageEvents::default()
     }
 
     #[inline]
-    fn visit(&self, batch: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
+    fn visit(&self, batch: &mut ImageEvents, record: &Record<'_>) -> Result<(), Malformed> {
         let lsn = record.lsn();
         match record.rmgr() {
             RmgrId::XACT => batch.last_time = batch.last_time.max(completion_time(record)),
             RmgrId::STANDBY => {
                 let running = Landmark::of(record)?.and_then(|landmark| landmark.running());
-                batch.events.extend(running.map(Event::Running));
+                batch.events.extend(running.map(ImageEvent::Running));
             }
             RmgrId::XLOG => batch.events.extend(match Xlog::parse(record)? {
                 Xlog::Checkpoint(checkpoint) => {
@@ -157,14 +159,14 @@ impl Reducer for EventPicker {
                     let (redo, next) = (checkpoint.redo, checkpoint.next_xid);
                     batch.last_redo = Some(redo);
                     Some(if checkpoint.full_page_writes {
-                        Event::Checkpoint { redo, next }
+                        ImageEvent::Checkpoint { redo, next }
                     } else {
-                        Event::ImagesOff(redo)
+                        ImageEvent::ImagesOff(redo)
                     })
                 }
-                Xlog::FullPageWrites(false) => Some(Event::ImagesOff(lsn)),
+                Xlog::FullPageWrites(false) => Some(ImageEvent::ImagesOff(lsn)),
                 Xlog::ParameterChange(new) if new.wal_level == WalLevel::Minimal => {
-                    Some(Event::MinimalWalLevel(lsn))
+                    Some(ImageEvent::MinimalWalLevel(lsn))
                 }
                 _ => None,
             }),
@@ -178,11 +180,11 @@ impl Reducer for EventPicker {
 mod tests {
     use super::*;
 
-    fn running(lsn: u64, oldest: u32, next: u32) -> Event {
-        Event::Running(Running { lsn: Lsn(lsn), oldest: Xid(oldest), next: Xid(next) })
+    fn running(lsn: u64, oldest: u32, next: u32) -> ImageEvent {
+        ImageEvent::Running(Running { lsn: Lsn(lsn), oldest: Xid(oldest), next: Xid(next) })
     }
 
-    fn floor(events: &[Event]) -> (Option<u64>, &'static str) {
+    fn floor(events: &[ImageEvent]) -> (Option<u64>, &'static str) {
         let mut images = Images::since(Lsn(10), Limit::start_of_wal(Lsn(10)));
         events.iter().for_each(|&event| images.pass(event));
         let Floor { target, limit } = images.floor();
@@ -191,7 +193,7 @@ mod tests {
 
     #[test]
     fn a_transaction_that_began_before_the_redo_point_must_have_ended() {
-        let checkpoint = Event::Checkpoint { redo: Lsn(20), next: Xid(9) };
+        let checkpoint = ImageEvent::Checkpoint { redo: Lsn(20), next: Xid(9) };
         let events = [running(15, 7, 7), running(25, 7, 9), checkpoint, running(35, 8, 12)];
         assert_eq!(floor(&events), (None, "wal-start"));
         assert_eq!(floor(&[&events[..], &[running(45, 9, 14)]].concat()), (Some(45), "wal-start"));
@@ -199,9 +201,9 @@ mod tests {
 
     #[test]
     fn a_checkpoint_counts_only_if_images_were_on_from_its_redo_point() {
-        let checkpoint = |redo| Event::Checkpoint { redo: Lsn(redo), next: Xid(7) };
+        let checkpoint = |redo| ImageEvent::Checkpoint { redo: Lsn(redo), next: Xid(7) };
         assert_eq!(floor(&[running(15, 7, 7), checkpoint(5)]), (None, "wal-start"));
-        let events = [Event::ImagesOff(Lsn(22)), running(25, 7, 7), checkpoint(20)];
+        let events = [ImageEvent::ImagesOff(Lsn(22)), running(25, 7, 7), checkpoint(20)];
         assert_eq!(floor(&events), (None, "full-page-writes"));
         let later = [running(45, 9, 9), checkpoint(40)];
         assert_eq!(floor(&[&events[..], &later].concat()), (Some(45), "full-page-writes"));

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Serialize, Serializer};
 
 use crate::pg::Lsn;
-use crate::rewind::{Finding, Route};
+use crate::rewind::{Cleared, Finding, Route};
 use crate::wal::{Break, BreakKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,11 +78,11 @@ impl Limit {
 
     pub(super) fn of_finding(finding: &Finding) -> Self {
         // Their own messages speak of a target, which nobody gave here, and of replay alone.
-        let message = match finding.cleared_at() {
+        let message = match finding.cleared() {
             _ if finding.wants_a_catalog() => "the catalog is not all known".to_owned(),
             _ if !finding.wants_an_older_slot() => finding.message.clone(),
-            Some(lsn) => format!("the database's oldest slot stands at {lsn}"),
-            None => "the database has no valid slot".to_owned(),
+            Cleared::From(lsn) => format!("the database's oldest slot stands at {lsn}"),
+            _ => "the database has no valid slot".to_owned(),
         };
         Self {
             code: finding.code(),

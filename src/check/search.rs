@@ -3,13 +3,13 @@
 use super::limit::{Floor, Limit, Way};
 use crate::pg::Lsn;
 use crate::rewind::objections::{Objections, Objector};
-use crate::rewind::{Error, Finding, Request};
+use crate::rewind::{Cleared, Error, Finding, Request};
 use crate::wal;
 
 /// Each round clears all that the last one found, so more than two or three are rare.
 const MOST_ROUNDS: usize = 8;
 
-struct Search {
+struct TargetSearch {
     way: Way,
     floor: Floor,
     rounds_left: usize,
@@ -24,10 +24,10 @@ pub(super) fn floors(
 ) -> Result<(Option<String>, [Floor; 4]), Error> {
     let mut searches = Way::ALL.map(|way| {
         let floor = if way == Way::OldRows { old_rows } else { routes }.clone();
-        Search { way, floor, rounds_left: MOST_ROUNDS }
+        TargetSearch { way, floor, rounds_left: MOST_ROUNDS }
     });
     let (mut objector, mut database) = (Objector::new(request), None);
-    while let Some(target) = searches.iter().filter_map(Search::next_target).min() {
+    while let Some(target) = searches.iter().filter_map(TargetSearch::next_target).min() {
         let due = searches.iter_mut().filter(|search| search.next_target() == Some(target));
         match objector.at(target) {
             Err(error) if Some(target) != routes.target && error.is_target_too_late() => {
@@ -43,7 +43,7 @@ pub(super) fn floors(
     Ok((database, searches.map(|search| search.floor)))
 }
 
-impl Search {
+impl TargetSearch {
     fn next_target(&self) -> Option<Lsn> {
         self.floor.target.filter(|_| self.rounds_left > 0)
     }
@@ -51,7 +51,7 @@ impl Search {
     fn advance(&mut self, target: Lsn, objections: &Objections, request: &Request<'_>) {
         // The one that reaches furthest. Of equals, a proof beats a doubt, and a cause its effect.
         let weight = |it: &&Finding| {
-            let reach = it.cleared_at().unwrap_or(Lsn::MAX);
+            let reach = it.cleared();
             (reach, !it.wants_older_wal(), !it.is_doubt(), !it.is_about_a_catalog_row(), it.lsn)
         };
         let last = match self.way {
@@ -61,7 +61,10 @@ impl Search {
         let Some(finding) = last else { return self.rounds_left = 0 };
         self.rounds_left -= 1;
         self.floor = Floor {
-            target: finding.cleared_at().filter(|&later| later > target && self.rounds_left > 0),
+            target: match finding.cleared() {
+                Cleared::From(later) if later > target && self.rounds_left > 0 => Some(later),
+                _ => None,
+            },
             limit: match &objections.dead_end {
                 _ if !finding.wants_older_wal() => Limit::of_finding(finding),
                 Some(broken) => Limit::of_break(broken),

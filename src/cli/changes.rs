@@ -10,7 +10,7 @@ use super::console::Console;
 use super::status::{Error, Status};
 use super::survey::Survey;
 use super::text::count;
-use crate::changes::session::{Format, Notice, Options, Session};
+use crate::changes::session::{ChangeFormat, Notice, Options, Session};
 use crate::changes::{ChangeKind, Condition, Conditions, DecodeReport, Filter};
 use crate::pg::Xid;
 
@@ -29,7 +29,7 @@ Examples:
   walscan changes --since '2026-03-02 12:00' --operation delete --full-rows --format json --pgdata data/ archive/";
 
 #[derive(Clone, Copy, ValueEnum)]
-enum FormatArg {
+enum ChangeFormatArg {
     /// A script for psql that repeats the changes
     Sql,
     /// A script for psql that takes them back, newest first
@@ -100,8 +100,8 @@ pub(super) struct ChangesCommand {
     catalog: CatalogArgs,
 
     /// The form of the result
-    #[arg(long, value_enum, default_value_t = FormatArg::Sql, help_heading = "Output")]
-    format: FormatArg,
+    #[arg(long, value_enum, default_value_t = ChangeFormatArg::Sql, help_heading = "Output")]
+    format: ChangeFormatArg,
 
     /// Give every old and new value, as under REPLICA IDENTITY FULL
     #[arg(long, help_heading = "Output")]
@@ -200,13 +200,13 @@ fn summarize(report: &DecodeReport, is_strict: bool, survey: &Survey<'_>) {
     }
 }
 
-impl From<FormatArg> for Format {
-    fn from(format: FormatArg) -> Self {
+impl From<ChangeFormatArg> for ChangeFormat {
+    fn from(format: ChangeFormatArg) -> Self {
         match format {
-            FormatArg::Sql => Self::Sql,
-            FormatArg::Undo => Self::Undo,
-            FormatArg::Json => Self::Json,
-            FormatArg::TestDecoding => Self::TestDecoding,
+            ChangeFormatArg::Sql => Self::Sql,
+            ChangeFormatArg::Undo => Self::Undo,
+            ChangeFormatArg::Json => Self::Json,
+            ChangeFormatArg::TestDecoding => Self::TestDecoding,
         }
     }
 }

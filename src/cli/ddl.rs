@@ -79,7 +79,10 @@ impl Ddl {
         };
         let entries = list.entries().into_iter();
         let lines: Vec<_> = entries
-            .map(|entry| Line { remedy: entry.source.and_then(|it| remedies.extract(it)), entry })
+            .map(|entry| DdlLine {
+                remedy: entry.source.and_then(|it| remedies.extract(it)),
+                entry,
+            })
             .collect();
         out.write_report(|out| match self.output.format {
             ReportFormat::Json => lines.iter().try_for_each(|line| out.json_line(line)),
@@ -120,7 +123,7 @@ pub(super) fn report_doubts(survey: &Survey<'_>, operations: u64) {
 
 /// A line of `--format json`.
 #[derive(Serialize)]
-struct Line<'a> {
+struct DdlLine<'a> {
     #[serde(flatten)]
     entry: DdlEntry<'a>,
     #[serde(rename = "extract_command", serialize_with = "command_only")]
@@ -131,7 +134,7 @@ fn command_only<S: Serializer>(remedy: &Option<Remedy>, serializer: S) -> Result
     remedy.as_ref().map(|remedy| &remedy.command).serialize(serializer)
 }
 
-fn explain(lines: &[Line<'_>], console: &Console) {
+fn explain(lines: &[DdlLine<'_>], console: &Console) {
     if lines.iter().any(|line| line.remedy.as_ref().is_some_and(|remedy| remedy.needs_backup)) {
         console.note("for `walscan extract`, set BACKUP to a base backup from before that commit");
     }
@@ -153,8 +156,8 @@ fn description(entry: &DdlEntry<'_>) -> String {
     entry.statement() + &files
 }
 
-fn write_table(out: &mut impl Write, lines: &[Line<'_>]) -> std::io::Result<()> {
-    let cells = |Line { entry, .. }: &Line<'_>| {
+fn write_table(out: &mut impl Write, lines: &[DdlLine<'_>]) -> std::io::Result<()> {
+    let cells = |DdlLine { entry, .. }: &DdlLine<'_>| {
         let by_oid = || entry.database_oid.is_valid().then(|| entry.database_oid.to_string());
         vec![
             entry.time.map_or_else(|| format!("still {}", entry.outcome), |time| time.to_string()),

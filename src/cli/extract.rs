@@ -10,7 +10,7 @@ use super::console::Console;
 use super::status::{Error, Status};
 use super::text::{count, count_of};
 use crate::catalog::ChosenTable;
-use crate::changes::extract::{Extract, Format, Point, Shape};
+use crate::changes::extract::{Extract, OutputShape, Point, TableFormat};
 use crate::pg::{Lsn, Xid};
 
 const EXAMPLES: &str = "\
@@ -25,7 +25,7 @@ Examples:
   walscan extract --table orders --time '2026-03-02 12:00' --format csv --header /var/lib/postgresql/data";
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-enum FormatArg {
+enum TableFormatArg {
     /// COPY's text format
     Copy,
     /// COPY's CSV format
@@ -70,8 +70,8 @@ pub(super) struct ExtractCommand {
     catalog: CatalogArgs,
 
     /// The form of the result
-    #[arg(long, value_enum, default_value_t = FormatArg::Copy, help_heading = "Output")]
-    format: FormatArg,
+    #[arg(long, value_enum, default_value_t = TableFormatArg::Copy, help_heading = "Output")]
+    format: TableFormatArg,
 
     /// Start CSV with a line of column names
     #[arg(long, help_heading = "Output")]
@@ -139,21 +139,22 @@ impl ExtractCommand {
         points.into_iter().flatten().next().expect("clap requires one")
     }
 
-    fn shape(&self) -> Result<Shape, Error> {
+    fn shape(&self) -> Result<OutputShape, Error> {
         let format = match self.format {
-            FormatArg::Copy => Format::Copy,
-            FormatArg::Csv => Format::Csv,
-            FormatArg::Sql => Format::Sql,
-            FormatArg::Json => Format::Json,
+            TableFormatArg::Copy => TableFormat::Copy,
+            TableFormatArg::Csv => TableFormat::Csv,
+            TableFormatArg::Sql => TableFormat::Sql,
+            TableFormatArg::Json => TableFormat::Json,
         };
         let (creates_table, into) = (self.create_table, self.into.clone());
-        if self.header && format != Format::Csv {
+        if self.header && format != TableFormat::Csv {
             Err("--header is for CSV; add --format csv".into())
-        } else if (creates_table || into.is_some()) && matches!(format, Format::Csv | Format::Json)
+        } else if (creates_table || into.is_some())
+            && matches!(format, TableFormat::Csv | TableFormat::Json)
         {
             Err("--create-table and --into write a script; use --format copy or sql".into())
         } else {
-            Ok(Shape { format, has_header: self.header, creates_table, into })
+            Ok(OutputShape { format, has_header: self.header, creates_table, into })
         }
     }
 }

@@ -30,7 +30,7 @@ pub(crate) use directory::{DataDirectory, DatabaseFolder};
 pub(crate) use error::Error;
 pub(crate) use obstacle::Obstacle;
 pub(crate) use protection::{Protection, SlotProtection};
-pub(crate) use relation::{Integrity, RelationFile};
+pub(crate) use relation::{PageIntegrity, RelationFile};
 pub(crate) use relmap::RelationMap;
 pub(crate) use settings::{DEFAULT_PORT, Settings};
 pub(crate) use slot::{InvalidationCause, Slot, SlotName};

@@ -15,7 +15,7 @@ const MAX_READS: usize = 100;
 
 /// Whether a page is one that the server wrote.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Integrity {
+pub(crate) enum PageIntegrity {
     Whole,
     /// It may be half of one write and half of another. If so, it was changed after
     /// [`DataDirectory::replay_start`], and the WAL has its image unless `full_page_writes` was off.
@@ -24,7 +24,7 @@ pub(crate) enum Integrity {
 
 /// What could have been writing to the files.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Writer {
+enum FileWriter {
     /// The server was stopped cleanly.
     None,
     /// A backup copied them while they were being written, and they no longer change.
@@ -40,7 +40,7 @@ pub(crate) struct RelationFile {
     pieces: Vec<(PathBuf, FileExtent)>,
     blocks_per_file: u32,
     blocks: u32,
-    writer: Writer,
+    writer: FileWriter,
     has_checksums: bool,
     replay_start: Lsn,
 }
@@ -63,7 +63,7 @@ impl DataDirectory {
         let writer = self.writer();
         let len: u64 = pieces.iter().map(|(_, piece)| piece.len().min(full_len)).sum();
         let blocks = match writer {
-            Writer::None => len.div_ceil(PAGE_SIZE as u64),
+            FileWriter::None => len.div_ceil(PAGE_SIZE as u64),
             // The last page may be in the middle of being added; the WAL has its contents.
             _ => len / PAGE_SIZE as u64,
         };
@@ -96,12 +96,12 @@ impl DataDirectory {
         Ok(true)
     }
 
-    fn writer(&self) -> Writer {
+    fn writer(&self) -> FileWriter {
         match (self.is_running(), self.is_base_backup()) {
-            _ if self.is_cleanly_stopped() => Writer::None,
-            (true, _) if self.control().state != DbState::InCrashRecovery => Writer::Running,
-            (false, true) => Writer::DuringTheCopy,
-            _ => Writer::Unknown,
+            _ if self.is_cleanly_stopped() => FileWriter::None,
+            (true, _) if self.control().state != DbState::InCrashRecovery => FileWriter::Running,
+            (false, true) => FileWriter::DuringTheCopy,
+            _ => FileWriter::Unknown,
         }
     }
 }
@@ -117,18 +117,18 @@ impl RelationFile {
         &self,
         block: BlockNumber,
         page: &mut [u8; PAGE_SIZE],
-    ) -> Result<Option<Integrity>, Error> {
+    ) -> Result<Option<PageIntegrity>, Error> {
         if block.0 >= self.blocks {
             return Ok(None);
         }
         let (path, piece) = self.piece(block);
         let offset = u64::from(block.0 % self.blocks_per_file) * PAGE_SIZE as u64;
         let is_there = match self.writer {
-            Writer::None | Writer::DuringTheCopy => match piece.fill_at(page, offset) {
+            FileWriter::None | FileWriter::DuringTheCopy => match piece.fill_at(page, offset) {
                 Ok(false) => return Err(damaged(path, block)(Malformed("the file ends in it"))),
                 read => read,
             },
-            Writer::Running | Writer::Unknown => read_settled(piece, offset, page),
+            FileWriter::Running | FileWriter::Unknown => read_settled(piece, offset, page),
         };
         if !is_there.map_err(Error::reading(path))? {
             return Ok(None);
@@ -140,21 +140,25 @@ impl RelationFile {
         &self.pieces[(block.0 / self.blocks_per_file) as usize]
     }
 
-    fn check(&self, block: BlockNumber, bytes: &[u8; PAGE_SIZE]) -> Result<Integrity, Malformed> {
-        let can_be_torn = matches!(self.writer, Writer::DuringTheCopy | Writer::Unknown);
+    fn check(
+        &self,
+        block: BlockNumber,
+        bytes: &[u8; PAGE_SIZE],
+    ) -> Result<PageIntegrity, Malformed> {
+        let can_be_torn = matches!(self.writer, FileWriter::DuringTheCopy | FileWriter::Unknown);
         let page = match Page::parse(bytes) {
             // A page's first write can be torn too, which leaves zeros where its header belongs.
             Err(_) if can_be_torn && bytes.starts_with(&[0; 512]) => {
-                return Ok(Integrity::MayBeTorn);
+                return Ok(PageIntegrity::MayBeTorn);
             }
             parsed => parsed?,
         };
         if !self.has_checksums {
-            Ok(if can_be_torn { Integrity::MayBeTorn } else { Integrity::Whole })
+            Ok(if can_be_torn { PageIntegrity::MayBeTorn } else { PageIntegrity::Whole })
         } else if page.is_new() || page_checksum::matches(bytes, block) {
-            Ok(Integrity::Whole)
-        } else if self.writer != Writer::None && page.lsn() >= self.replay_start {
-            Ok(Integrity::MayBeTorn)
+            Ok(PageIntegrity::Whole)
+        } else if self.writer != FileWriter::None && page.lsn() >= self.replay_start {
+            Ok(PageIntegrity::MayBeTorn)
         } else {
             Err(Malformed("its checksum does not match"))
         }

@@ -186,13 +186,13 @@ fn a_page_may_be_torn_only_in_a_copy_and_only_if_it_changed_during_it() {
             fixture.put("data/backup_label", format!("START WAL LOCATION: {lsn} (file x)\n"));
         };
         let blocks = stopped.open_relation(table).unwrap().unwrap().blocks();
-        assert_eq!(read(BlockNumber(blocks - 1)).unwrap(), Some(Integrity::Whole));
+        assert_eq!(read(BlockNumber(blocks - 1)).unwrap(), Some(PageIntegrity::Whole));
         assert_eq!(read(BlockNumber(blocks)).unwrap(), None);
         label_from(Lsn(1));
-        assert_eq!(read(block).unwrap(), Some(Integrity::Whole));
+        assert_eq!(read(block).unwrap(), Some(PageIntegrity::Whole));
 
         flip_byte(fixture, &file_path(stopped, table), 4 * PAGE_SIZE - 1);
-        assert_eq!(read(block).unwrap(), Some(Integrity::MayBeTorn));
+        assert_eq!(read(block).unwrap(), Some(PageIntegrity::MayBeTorn));
         label_from(stopped.replay_start());
         assert!(matches!(read(block), Err(Error::DamagedPage { .. })));
 

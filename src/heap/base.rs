@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 
 use super::error::Error;
-use crate::cluster::{DataDirectory, DatabaseFolder, DbState, Integrity, RelationFile};
+use crate::cluster::{DataDirectory, DatabaseFolder, DbState, PageIntegrity, RelationFile};
 use crate::pg::page::Page;
 use crate::pg::{BlockNumber, FileNode, Lsn, PAGE_SIZE};
 use crate::rmgr::xlog::Xlog;
@@ -134,9 +134,9 @@ impl BaseReader<'_> {
         }
         let Some((_, Some(relation))) = &self.open else { return Ok(None) };
         let may_be_torn = match relation.read_block(block, &mut self.bytes)? {
-            Some(Integrity::Whole) => false,
-            Some(Integrity::MayBeTorn) if !self.base.directory.control().has_checksums => true,
-            Some(Integrity::MayBeTorn) | None => return Ok(None),
+            Some(PageIntegrity::Whole) => false,
+            Some(PageIntegrity::MayBeTorn) if !self.base.directory.control().has_checksums => true,
+            Some(PageIntegrity::MayBeTorn) | None => return Ok(None),
         };
         Ok(Page::parse(&self.bytes[..]).ok().map(|page| BasePage { page, may_be_torn }))
     }

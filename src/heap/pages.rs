@@ -15,17 +15,17 @@ const MAX_OFFSET: u16 = 2048;
 /// For each line pointer that is known to lead to a tuple, the caller's `T`, and the tuple's bytes
 /// if the caller asked to keep them.
 pub(crate) struct Pages<T> {
-    items: FxHashMap<PageKey, Items<T>>,
+    items: FxHashMap<PageKey, PageItems<T>>,
     tuples: Tuples,
 }
 
-struct Items<T> {
+struct PageItems<T> {
     by_index: Vec<Option<T>>,
     /// A bit for each. Where it is unset, any bytes that are kept are an earlier tuple's.
     with_bytes: SmallVec<[u64; 2]>,
 }
 
-impl<T> Items<T> {
+impl<T> PageItems<T> {
     fn has_bytes(&self, index: usize) -> bool {
         self.with_bytes.get(index / 64).is_some_and(|word| word >> (index % 64) & 1 == 1)
     }
@@ -46,7 +46,7 @@ impl<T: Copy> Pages<T> {
     /// Returns what stood there, and forgets its bytes.
     pub(crate) fn replace(&mut self, file: FileNode, tid: Tid, item: Option<T>) -> Option<T> {
         let (page, index) = ((file.into(), tid.block), index(tid));
-        let new = || Items { by_index: Vec::new(), with_bytes: SmallVec::new() };
+        let new = || PageItems { by_index: Vec::new(), with_bytes: SmallVec::new() };
         let items = self.items.entry(page).or_insert_with(new);
         if items.by_index.len() <= index {
             // A page's line pointers are soon all there, so doubling would only waste memory.

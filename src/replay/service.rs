@@ -42,7 +42,7 @@ pub(crate) struct Config {
 /// A relay that is listening. It displays as its address, and dropping it removes its socket file.
 pub(crate) struct Service {
     address: Address,
-    shared: Arc<Shared>,
+    shared: Arc<ServiceState>,
 }
 
 impl Service {
@@ -52,15 +52,15 @@ impl Service {
             Encryption::Unstated | Encryption::Declined => None,
         };
         let (slot, decoder) = (RewoundSlot::new(config.target), Arc::new(config.decoder));
-        let shared = Arc::new(Shared {
+        let shared = Arc::new(ServiceState {
             replayer: Replayer { name: config.slot, slot, decoder, events: EventSender(events) },
             upstream: Upstream::new(config.upstream)?,
             tls,
             allows_passwordless: config.allows_passwordless,
             login_timeout: config.login_timeout,
             // As on the server, the surplus can still cancel a query, or be told why it is refused.
-            sockets: Limit::new(2 * config.max_connections),
-            sessions: Limit::new(config.max_connections),
+            sockets: ConnectionLimit::new(2 * config.max_connections),
+            sessions: ConnectionLimit::new(config.max_connections),
         });
         let (listener, address) = Listener::bind(&config.listen, &config.encryption)?;
         let service = Self { address, shared: Arc::clone(&shared) };
@@ -90,17 +90,17 @@ impl Drop for Service {
     }
 }
 
-struct Shared {
+struct ServiceState {
     replayer: Replayer,
     upstream: Upstream,
     tls: Option<Acceptor>,
     allows_passwordless: bool,
     login_timeout: Duration,
-    sockets: Limit,
-    sessions: Limit,
+    sockets: ConnectionLimit,
+    sessions: ConnectionLimit,
 }
 
-impl Shared {
+impl ServiceState {
     fn accept_forever(self: Arc<Self>, listener: &Listener) {
         loop {
             if let Err(cause) = self.accept(listener) {
@@ -178,15 +178,15 @@ impl Shared {
     }
 }
 
-struct Limit {
+struct ConnectionLimit {
     most: usize,
     taken: Arc<AtomicUsize>,
 }
 
-/// One of a [`Limit`]'s places, which is free again when this is dropped.
+/// One of a [`ConnectionLimit`]'s places, which is free again when this is dropped.
 struct Permit(Arc<AtomicUsize>);
 
-impl Limit {
+impl ConnectionLimit {
     fn new(most: usize) -> Self {
         Self { most, taken: Arc::default() }
     }

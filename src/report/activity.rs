@@ -6,10 +6,10 @@ use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
 use super::rate::{TableRate, tick};
-use super::tables::{Owner, Tables};
+use super::tables::{ReportTables, WalOwner};
 use super::transactions::Transactions;
 use crate::inspect::stats::time_written;
-use crate::inspect::xacts::{self, Collector, Ledger, ListedXact, Settled, XactBatch};
+use crate::inspect::xacts::{self, EndedXact, Ledger, ListedXact, XactBatch, XactCollector};
 use crate::inspect::{NameCache, Names};
 use crate::pg::{FileNode, Lsn, Malformed, Timestamp};
 use crate::rmgr::xlog::{Checkpoint, Xlog};
@@ -17,7 +17,7 @@ use crate::source::Wal;
 use crate::wal::{self, Record, Reducer, RmgrId, ScanOptions, Step};
 
 pub(super) struct Activity {
-    pub(super) tables: Tables,
+    pub(super) tables: ReportTables,
     pub(super) rate: TableRate,
     pub(super) clock: Clock,
     /// The earliest and the latest in the range.
@@ -37,7 +37,7 @@ impl Activity {
         options: &ScanOptions,
     ) -> Result<Self, wal::Error> {
         let mut activity = Self {
-            tables: Tables::default(),
+            tables: ReportTables::default(),
             rate: TableRate::new(),
             clock: Clock::default(),
             times: None,
@@ -45,7 +45,7 @@ impl Activity {
             checkpoints: Vec::new(),
             cache: NameCache::default(),
         };
-        let meter = Meter { xacts: Collector::new(None), start: range.start };
+        let meter = Meter { xacts: XactCollector::new(None), start: range.start };
         let options = ScanOptions { batch_len: xacts::BATCH_LEN, ..options.clone() };
         let mut ledger = Ledger::default();
         wal::scan(wal, read_from..range.end, &options, &meter, |step| {
@@ -53,7 +53,8 @@ impl Activity {
                 Step::Batch((mut xacts, written)) => {
                     activity.add_written(written, names, range.start);
                     ledger.add(&mut xacts, |settled| {
-                        let (Settled::AsDrafted(_, listed) | Settled::Revised(listed)) = settled;
+                        let (EndedXact::AsDrafted(_, listed) | EndedXact::Revised(listed)) =
+                            settled;
                         activity.add_transaction(listed, names, range.start);
                         ControlFlow::Continue(())
                     })?;
@@ -73,7 +74,7 @@ impl Activity {
         Ok(activity)
     }
 
-    fn add_written(&mut self, written: Written, names: &Names, start: Lsn) {
+    fn add_written(&mut self, written: WrittenBytes, names: &Names, start: Lsn) {
         for Slice { first, last, files } in written.slices {
             // In order, so that the page does not depend on a hash.
             let mut files: Vec<_> = files.into_iter().collect();
@@ -99,9 +100,9 @@ impl Activity {
     fn add_bytes(&mut self, file: Option<FileNode>, lsn: Lsn, bytes: u64, names: &Names) {
         let owner = match file {
             None if names.is_anything_chosen() => return,
-            None => Owner::Nobody,
+            None => WalOwner::Nobody,
             Some(file) if !names.takes_file(&mut self.cache, file, lsn) => return,
-            Some(file) => Owner::of_file(names, &mut self.cache, file, lsn),
+            Some(file) => WalOwner::of_file(names, &mut self.cache, file, lsn),
         };
         let table = self.tables.id(owner);
         self.tables.get_mut(table).bytes += bytes;
@@ -125,14 +126,14 @@ impl Activity {
 }
 
 struct Meter {
-    xacts: Collector,
+    xacts: XactCollector,
     /// Earlier records count only for their transactions.
     start: Lsn,
 }
 
 /// A record counts for the file of its first block, and for the next time that the WAL shows.
 #[derive(Default)]
-struct Written {
+struct WrittenBytes {
     slices: Vec<Slice>,
     /// Runs of records of one file, each with the position of its first.
     undated: Vec<(Option<FileNode>, Lsn, u64)>,
@@ -147,10 +148,10 @@ struct Slice {
 }
 
 impl Reducer for Meter {
-    type Batch = (XactBatch, Written);
+    type Batch = (XactBatch, WrittenBytes);
 
     fn begin(&self) -> Self::Batch {
-        (self.xacts.begin(), Written::default())
+        (self.xacts.begin(), WrittenBytes::default())
     }
 
     #[inline]
@@ -170,7 +171,7 @@ impl Reducer for Meter {
     }
 }
 
-impl Written {
+impl WrittenBytes {
     #[inline]
     fn count(&mut self, record: &Record<'_>) -> Result<(), Malformed> {
         let (file, bytes) =

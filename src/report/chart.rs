@@ -3,9 +3,9 @@
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::events::{Event, EventKind};
+use super::events::{EventKind, ReportEvent};
 use super::incident::Incident;
-use super::tables::{Owner, TableId, database_name};
+use super::tables::{TableId, WalOwner, database_name};
 use crate::pg::{Lsn, Timestamp};
 
 /// For each series that may be drawn.
@@ -49,7 +49,7 @@ impl<'a> Chart<'a> {
     /// `None` if no record in the range has a time.
     pub(super) fn new(
         incident: &Incident<'_>,
-        events: &[&'a Event],
+        events: &[&'a ReportEvent],
         most_series: usize,
     ) -> Option<Self> {
         let rate = &incident.activity.rate;
@@ -69,8 +69,8 @@ impl<'a> Chart<'a> {
             }
             rest.extend((others > 0).then_some((number - first, others)));
         }
-        let mark = |event: &&'a Event| {
-            let Event { kind, title, text, time, until, tables, .. } = event;
+        let mark = |event: &&'a ReportEvent| {
+            let ReportEvent { kind, title, text, time, until, tables, .. } = event;
             let (time, until) = (unix_millis((*time)?), until.map(unix_millis));
             Some(Mark { kind: *kind, title, text, time, until, tables })
         };
@@ -89,7 +89,7 @@ impl<'a> Chart<'a> {
 }
 
 /// The largest tables, and those that something destructive was done to.
-fn choose_series(incident: &Incident<'_>, events: &[&Event], most: usize) -> Vec<Series> {
+fn choose_series(incident: &Incident<'_>, events: &[&ReportEvent], most: usize) -> Vec<Series> {
     let (tables, rate, names) =
         (&incident.activity.tables, &incident.activity.rate, incident.names);
     let mut cells = FxHashMap::<_, usize>::default();
@@ -111,10 +111,10 @@ fn choose_series(incident: &Incident<'_>, events: &[&Event], most: usize) -> Vec
     chosen.sort_by_key(|&table| (std::cmp::Reverse(tables.get(table).bytes), table));
 
     let owners = || chosen.iter().map(|&table| tables.get(table).owner);
-    let first_database = owners().find_map(Owner::database);
+    let first_database = owners().find_map(WalOwner::database);
     let has_one_database =
-        owners().filter_map(Owner::database).all(|it| Some(it) == first_database);
-    let series = |(&table, owner): (&TableId, Owner)| {
+        owners().filter_map(WalOwner::database).all(|it| Some(it) == first_database);
+    let series = |(&table, owner): (&TableId, WalOwner)| {
         let mut name = owner.name(names, Lsn::MAX);
         if let Some(database) = owner.database().filter(|_| !has_one_database) {
             name += &format!(" in {}", database_name(names, database, Lsn::MAX));

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::activity::Activity;
 use super::remedy::{Remedies, Remedy, loses_rows};
-use super::tables::{Owner, TableId, database_name};
+use super::tables::{TableId, WalOwner, database_name};
 use super::transactions::Transaction;
 use crate::catalog::OperationKind;
 use crate::inspect::Names;
@@ -37,7 +37,7 @@ pub(super) enum EventKind {
 }
 
 #[derive(Clone)]
-pub(super) struct Event {
+pub(super) struct ReportEvent {
     pub(super) kind: EventKind,
     /// A word or two, such as `TRUNCATE`.
     pub(super) title: String,
@@ -56,7 +56,7 @@ pub(super) struct Event {
     pub(super) repeats: u64,
 }
 
-impl Event {
+impl ReportEvent {
     pub(super) fn new(
         kind: EventKind,
         title: &str,
@@ -110,7 +110,7 @@ impl Event {
 /// Some of the events of one sort, the most telling first.
 #[derive(Default)]
 pub(super) struct EventList {
-    pub(super) kept: Vec<Event>,
+    pub(super) kept: Vec<ReportEvent>,
     pub(super) total: u64,
 }
 
@@ -136,7 +136,8 @@ impl EventMaker<'_> {
             sort.sort_by_key(|&(repeats, entry)| {
                 (repeats, entry.source.is_none(), Reverse(entry.lsn))
             });
-            let event = |&(repeats, entry)| Event { repeats, ..self.of_entry(entry, wants_losses) };
+            let event =
+                |&(repeats, entry)| ReportEvent { repeats, ..self.of_entry(entry, wants_losses) };
             EventList {
                 kept: sort.iter().take(most).map(event).collect(),
                 total: sort.len() as u64,
@@ -144,7 +145,7 @@ impl EventMaker<'_> {
         })
     }
 
-    fn of_entry(&self, entry: &DdlEntry<'_>, is_loss: bool) -> Event {
+    fn of_entry(&self, entry: &DdlEntry<'_>, is_loss: bool) -> ReportEvent {
         let &DdlEntry { database_oid: database, lsn, time, .. } = entry;
         let table = entry.relation_label();
         let mut text = match (entry.source.filter(|_| is_loss).map(|it| it.kind), &table) {
@@ -171,15 +172,15 @@ impl EventMaker<'_> {
             text += &format!(" (still {})", entry.outcome);
         }
         let kind = if is_loss { EventKind::Loss } else { EventKind::Ddl };
-        let owner = entry.relation_oid.map(|oid| Owner::Table { database, oid });
+        let owner = entry.relation_oid.map(|oid| WalOwner::Table { database, oid });
         let time = time.or_else(|| self.activity.clock.before(lsn));
-        Event {
+        ReportEvent {
             xid: Some(entry.xid),
             database: self.database(database, lsn),
             tables: owner.and_then(|owner| self.activity.tables.find(owner)).into_iter().collect(),
             recovery_target: entry.recovery_target_lsn,
             remedy: entry.source.and_then(|operation| self.remedies.extract(operation)),
-            ..Event::new(
+            ..ReportEvent::new(
                 kind,
                 &entry.operation,
                 text.trim_start(),
@@ -198,7 +199,7 @@ impl EventMaker<'_> {
         }
     }
 
-    fn of_mass_change(&self, transaction: &Transaction) -> Event {
+    fn of_mass_change(&self, transaction: &Transaction) -> ReportEvent {
         let (lsn, xid, tables) = (transaction.lsn(), transaction.listed.xid, &self.activity.tables);
         let deleted = self.clause(transaction, ["deleted", "from"], |rows| rows.deleted);
         let updated = self.clause(transaction, ["updated", "in"], |rows| rows.updated);
@@ -209,13 +210,13 @@ impl EventMaker<'_> {
         let text = clauses.into_iter().flatten().collect::<Vec<_>>().join(", and ");
         let ids = || transaction.rows.iter().map(|&(table, _)| table);
         let database = ids().find_map(|id| tables.get(id).owner.database()).unwrap_or_default();
-        Event {
+        ReportEvent {
             xid: Some(xid),
             database: self.database(database, lsn),
             tables: ids().take(50).collect(),
             recovery_target: transaction.listed.ending.as_ref().and_then(|it| it.recovery_target),
             remedy: Some(self.remedies.undo(xid, database, lsn)),
-            ..Event::new(kind, title, &text, lsn, transaction.time)
+            ..ReportEvent::new(kind, title, &text, lsn, transaction.time)
         }
     }
 

@@ -3,9 +3,9 @@
 use std::ops::Range;
 
 use super::activity::Activity;
-use super::events::{Event, EventKind, EventList, EventMaker};
+use super::events::{EventKind, EventList, EventMaker, ReportEvent};
 use super::remedy::Remedies;
-use super::tables::Owner;
+use super::tables::WalOwner;
 use crate::catalog::Base;
 use crate::cluster::{DataDirectory, Slot};
 use crate::inspect::Names;
@@ -62,7 +62,7 @@ impl<'a> Investigation<'a> {
         // A table that was only dropped wrote no WAL of its own, but one can still filter by it.
         for entry in &entries {
             if let Some(oid) = entry.relation_oid {
-                activity.tables.id(Owner::Table { database: entry.database_oid, oid });
+                activity.tables.id(WalOwner::Table { database: entry.database_oid, oid });
             }
         }
         let paths: Vec<_> = inputs.paths.iter().map(|path| quote::shell_path(path)).collect();
@@ -84,8 +84,8 @@ impl<'a> Investigation<'a> {
             mass_changes: maker.of_mass_changes(),
             ddl: other_ddl,
             in_doubt: entries.iter().filter(|entry| !entry.certain).count() as u64,
-            gaps: first_of(ddl.breaks().map(|broken| Event::of_break(broken, &activity))),
-            promotions: first_of(forks.rev().map(|fork| Event::of_fork(fork, &activity))),
+            gaps: first_of(ddl.breaks().map(|broken| ReportEvent::of_break(broken, &activity))),
+            promotions: first_of(forks.rev().map(|fork| ReportEvent::of_fork(fork, &activity))),
             slots: slots.into_iter().flatten().flatten().collect(),
             covered,
             arguments,
@@ -94,7 +94,7 @@ impl<'a> Investigation<'a> {
     }
 }
 
-fn first_of(mut events: impl Iterator<Item = Event>) -> EventList {
+fn first_of(mut events: impl Iterator<Item = ReportEvent>) -> EventList {
     let kept: Vec<_> = events.by_ref().take(MOST_EVENTS).collect();
     EventList { total: (kept.len() + events.count()) as u64, kept }
 }
@@ -111,13 +111,13 @@ impl Incident<'_> {
     }
 
     /// Where each slot's consumer stands, if that is in the range.
-    pub(super) fn slot_positions(&self) -> impl Iterator<Item = Event> {
+    pub(super) fn slot_positions(&self) -> impl Iterator<Item = ReportEvent> {
         self.slots.iter().filter_map(|slot| {
             let lsn = slot.confirmed_flush.or(slot.restart_lsn)?;
             let (text, time) =
                 (format!("{} stands at {lsn}", slot.name), self.activity.clock.before(lsn));
             let is_in_range = (self.covered.start..=self.covered.end).contains(&lsn);
-            is_in_range.then(|| Event::new(EventKind::Slot, "Slot", &text, lsn, time))
+            is_in_range.then(|| ReportEvent::new(EventKind::Slot, "Slot", &text, lsn, time))
         })
     }
 }

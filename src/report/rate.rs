@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::tables::{TableId, Tables};
+use super::tables::{ReportTables, TableId};
 use crate::pg::Timestamp;
 
 /// The lengths that intervals go through, in milliseconds. Each is a multiple of the one before.
@@ -49,7 +49,7 @@ impl TableRate {
     }
 
     /// Everything added since the last call was written by this time.
-    pub(super) fn date(&mut self, time: Timestamp, tables: &Tables) {
+    pub(super) fn date(&mut self, time: Timestamp, tables: &ReportTables) {
         let cells =
             self.intervals.entry(time.0.div_euclid(self.interval_millis * 1000)).or_default();
         self.cells -= cells.len();
@@ -94,14 +94,14 @@ impl TableRate {
 mod tests {
     use super::*;
     use crate::pg::Oid;
-    use crate::report::tables::Owner;
+    use crate::report::tables::WalOwner;
 
     #[test]
     fn a_year_of_many_tables_stays_small_and_loses_nothing() {
-        let (mut rate, mut tables) = (TableRate::new(), Tables::default());
+        let (mut rate, mut tables) = (TableRate::new(), ReportTables::default());
         for hour in 0..8760 {
             for oid in 0..600 {
-                let table = tables.id(Owner::Table { database: Oid(5), oid: Oid(oid) });
+                let table = tables.id(WalOwner::Table { database: Oid(5), oid: Oid(oid) });
                 tables.get_mut(table).bytes += u64::from(oid);
                 rate.add(table, oid.into());
             }

@@ -2,9 +2,9 @@
 
 use std::collections::HashSet;
 
-use super::events::Event;
+use super::events::ReportEvent;
 use super::incident::Incident;
-use super::tables::Owner;
+use super::tables::WalOwner;
 use crate::inspect::units::{Age, count, count_of, size};
 use crate::pg::{Lsn, Timestamp, quote};
 
@@ -26,7 +26,7 @@ pub(super) fn overview(incident: &Incident<'_>) -> String {
         size(total),
     );
     let mut largest = tables.largest_first().into_iter().map(|id| tables.get(id));
-    if let Some(table) = largest.find(|table| matches!(table.owner, Owner::Table { .. }))
+    if let Some(table) = largest.find(|table| matches!(table.owner, WalOwner::Table { .. }))
         && let share @ 1.. = (table.bytes * 100 + total / 2) / total.max(1)
     {
         text += &format!(", {share}% of it for {}", table.owner.name(incident.names, Lsn::MAX));
@@ -79,7 +79,7 @@ pub(super) fn findings(incident: &Incident<'_>) -> Vec<String> {
     sentences
 }
 
-fn sentence(event: &Event, incident: &Incident<'_>) -> String {
+fn sentence(event: &ReportEvent, incident: &Incident<'_>) -> String {
     let when = event.time.map_or(event.lsn.to_string(), |time| moment(time, incident));
     match (event.xid, event.repeats) {
         (None, _) => format!("At {when}, a promotion began a new timeline."),

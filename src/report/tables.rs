@@ -6,7 +6,7 @@ use crate::inspect::xacts::RowCounts;
 use crate::inspect::{NameCache, Names};
 use crate::pg::{FileNode, Lsn, Oid, quote};
 
-/// A table's place in [`Tables`].
+/// A table's place in [`ReportTables`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize)]
 pub(super) struct TableId(u32);
 
@@ -17,7 +17,7 @@ impl std::fmt::Display for TableId {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Owner {
+pub(super) enum WalOwner {
     /// Commits, locks and other records that change no page.
     Nobody,
     Catalogs,
@@ -29,20 +29,20 @@ pub(super) enum Owner {
     File(FileNode),
 }
 
-pub(super) struct Table {
-    pub(super) owner: Owner,
+pub(super) struct ReportTable {
+    pub(super) owner: WalOwner,
     pub(super) bytes: u64,
     /// Those of committed transactions.
     pub(super) rows: RowCounts,
 }
 
 #[derive(Default)]
-pub(super) struct Tables {
-    list: Vec<Table>,
-    ids: FxHashMap<Owner, TableId>,
+pub(super) struct ReportTables {
+    list: Vec<ReportTable>,
+    ids: FxHashMap<WalOwner, TableId>,
 }
 
-impl Owner {
+impl WalOwner {
     pub(super) fn of_file(names: &Names, cache: &mut NameCache, file: FileNode, lsn: Lsn) -> Self {
         let oid = names.relation(cache, file, lsn).map(|relation| relation.oid);
         match oid.map(|oid| names.table_of(file.database, oid)) {
@@ -73,23 +73,23 @@ impl Owner {
     }
 }
 
-impl Tables {
-    pub(super) fn id(&mut self, owner: Owner) -> TableId {
+impl ReportTables {
+    pub(super) fn id(&mut self, owner: WalOwner) -> TableId {
         *self.ids.entry(owner).or_insert_with(|| {
-            self.list.push(Table { owner, bytes: 0, rows: RowCounts::default() });
+            self.list.push(ReportTable { owner, bytes: 0, rows: RowCounts::default() });
             TableId(self.list.len() as u32 - 1)
         })
     }
 
-    pub(super) fn find(&self, owner: Owner) -> Option<TableId> {
+    pub(super) fn find(&self, owner: WalOwner) -> Option<TableId> {
         self.ids.get(&owner).copied()
     }
 
-    pub(super) fn get(&self, id: TableId) -> &Table {
+    pub(super) fn get(&self, id: TableId) -> &ReportTable {
         &self.list[id.0 as usize]
     }
 
-    pub(super) fn get_mut(&mut self, id: TableId) -> &mut Table {
+    pub(super) fn get_mut(&mut self, id: TableId) -> &mut ReportTable {
         &mut self.list[id.0 as usize]
     }
 

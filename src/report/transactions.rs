@@ -8,7 +8,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::clock::Clock;
-use super::tables::{Owner, TableId, Tables};
+use super::tables::{ReportTables, TableId, WalOwner};
 use crate::catalog::Moment;
 use crate::inspect::xacts::{ListedXact, RowCounts, XactState};
 use crate::inspect::{NameCache, Names};
@@ -87,7 +87,7 @@ impl Transactions {
         &mut self,
         listed: &ListedXact,
         (names, cache): (&Names, &mut NameCache),
-        tables: &mut Tables,
+        tables: &mut ReportTables,
         clock: &Clock,
     ) {
         self.gather_rows(listed, names, cache, tables);
@@ -127,7 +127,7 @@ impl Transactions {
         listed: &ListedXact,
         names: &Names,
         cache: &mut NameCache,
-        tables: &mut Tables,
+        tables: &mut ReportTables,
     ) {
         let lsn = listed.first.unwrap_or_default();
         let epoch = names.history.epoch(Moment::at(lsn));
@@ -137,9 +137,10 @@ impl Transactions {
                 Entry::Occupied(known) if known.get().0 == epoch => *known.get(),
                 other => {
                     let is_toast = names.relation(cache, file, lsn).is_some_and(|it| it.is_toast);
-                    let owner = Owner::of_file(names, cache, file, lsn);
-                    let counts =
-                        !is_toast && owner != Owner::Catalogs && names.takes_file(cache, file, lsn);
+                    let owner = WalOwner::of_file(names, cache, file, lsn);
+                    let counts = !is_toast
+                        && owner != WalOwner::Catalogs
+                        && names.takes_file(cache, file, lsn);
                     *other.insert_entry((epoch, counts.then(|| tables.id(owner)))).get()
                 }
             };

@@ -43,6 +43,7 @@ mod rules;
 mod snapshot_builder;
 mod tables;
 
+pub(crate) use cleared::Cleared;
 pub(crate) use command::{GivenInputs, ShellCommand};
 pub(crate) use error::Error;
 pub use finding::{Finding, Severity, Verdict};

@@ -76,13 +76,9 @@ impl Error {
 }
 
 impl Finding {
-    /// The first target that escapes it. `None` if none in the WAL given is known to.
-    pub(crate) fn cleared_at(&self) -> Option<Lsn> {
-        match self.cleared {
-            Cleared::Always => Some(Lsn::MIN),
-            Cleared::From(lsn) => Some(lsn),
-            Cleared::Never => None,
-        }
+    /// The targets that escape it.
+    pub(crate) fn cleared(&self) -> Cleared {
+        self.cleared
     }
 
     pub(crate) fn is_doubt(&self) -> bool {

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::evidence::Evidence;
 use super::finding::{Code, Finding, Verdict};
-use super::plan::{self, Facts, Plan, Recovery};
+use super::plan::{self, Facts, Plan, RecoveryCommands};
 use super::request::Rules;
 use super::route::{Route, RouteChoice};
 use super::routes::{self, Routes};
@@ -48,7 +48,7 @@ pub struct Report {
     pub(crate) notes: Vec<String>,
     pub(crate) plan: Option<Plan>,
     pub(crate) routes: Routes,
-    pub(crate) recovery: Recovery,
+    pub(crate) recovery: RecoveryCommands,
 }
 
 /// JSON readers commonly lose digits of a 64-bit number.
@@ -137,7 +137,7 @@ impl Report {
             notes: notes(evidence),
             plan: None,
             routes,
-            recovery: Recovery::none(),
+            recovery: RecoveryCommands::none(),
         };
         report.add_plans(evidence);
         report

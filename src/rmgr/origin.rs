@@ -9,12 +9,12 @@ use crate::wal::Record;
 /// DROP   0 origin
 /// ```
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Origin {
+pub(crate) enum ReplOrigin {
     Set { origin: u16, remote_lsn: Lsn, force: bool },
     Drop { origin: u16 },
 }
 
-impl Origin {
+impl ReplOrigin {
     pub(crate) fn parse(record: &Record<'_>) -> Result<Self, Malformed> {
         let mut main = Fields::new(record.main_data());
         Ok(match opcode(record) {

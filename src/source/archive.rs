@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::backup_label::BackupLabel;
+use super::backup_label::BackupHistoryFile;
 use super::bad_copies::BadCopies;
 use super::cache::Cache;
 use super::error::{Error, shown};
@@ -55,7 +55,7 @@ pub(crate) struct Archive {
     inventory: Arc<Inventory>,
     histories: BTreeMap<TimelineId, Vec<Branch>>,
     timelines: Vec<Timeline>,
-    backup_labels: Vec<BackupLabel>,
+    backup_labels: Vec<BackupHistoryFile>,
     packed_backups: Vec<PathBuf>,
     notes: Vec<String>,
     bad_copies: BadCopies,
@@ -112,7 +112,7 @@ impl Archive {
             inventory: Arc::new(Inventory::new(files, listing.unlisted, segment_size)),
             histories: BTreeMap::new(),
             timelines: Vec::new(),
-            backup_labels: BackupLabel::list(listing.backup_labels, segment_size),
+            backup_labels: BackupHistoryFile::list(listing.backup_labels, segment_size),
             packed_backups: listing.packed_backups,
             notes: listing.notes,
             bad_copies: BadCopies::default(),
@@ -156,7 +156,7 @@ impl Archive {
     }
 
     /// In order of their starts.
-    pub(crate) fn backup_labels(&self) -> &[BackupLabel] {
+    pub(crate) fn backup_labels(&self) -> &[BackupHistoryFile] {
         &self.backup_labels
     }
 

@@ -4,14 +4,14 @@ use super::name::SegmentName;
 use crate::pg::{Lsn, TimelineId};
 
 #[derive(Clone, Debug)]
-pub(crate) struct BackupLabel {
+pub(crate) struct BackupHistoryFile {
     pub(crate) timeline: TimelineId,
     pub(crate) start: Lsn,
     /// As the server wrote it.
     pub(crate) name: String,
 }
 
-impl BackupLabel {
+impl BackupHistoryFile {
     /// One for each backup, from the segment and offset in the name of each file found.
     pub(super) fn list(found: Vec<(SegmentName, u32)>, segment_size: u64) -> Vec<Self> {
         let label = |(segment, offset): (SegmentName, u32)| {

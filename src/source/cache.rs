@@ -14,7 +14,7 @@ const DEFAULT_LIMIT: u64 = 4 << 30;
 
 /// A stretch of one version of one file.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Key {
+pub(super) struct CacheKey {
     pub(super) file: Arc<str>,
     pub(super) range: Range<u64>,
 }
@@ -32,10 +32,10 @@ struct State {
     limit: u64,
     used: u64,
     /// Each entry with the tick of its last use.
-    entries: HashMap<Key, (Arc<Spooled>, u64)>,
-    by_last_use: BTreeMap<u64, Key>,
+    entries: HashMap<CacheKey, (Arc<Spooled>, u64)>,
+    by_last_use: BTreeMap<u64, CacheKey>,
     tick: u64,
-    filling: HashSet<Key>,
+    filling: HashSet<CacheKey>,
     /// The members of each compressed tar, which take a pass over it to find.
     indexes: HashMap<String, Arc<[Member]>>,
 }
@@ -86,14 +86,14 @@ impl Cache {
         self.state().indexes.insert(name, members);
     }
 
-    pub(super) fn get(&self, key: &Key) -> Option<FileExtent> {
+    pub(super) fn get(&self, key: &CacheKey) -> Option<FileExtent> {
         self.state().touch(key)
     }
 
     /// Calls `open` only if the bytes are not here, and no other thread is getting them.
     pub(super) fn get_or_fill<R: Read>(
         &self,
-        key: &Key,
+        key: &CacheKey,
         open: impl FnOnce() -> Result<R, ReadError>,
     ) -> Result<FileExtent, ReadError> {
         self.get_or_fill_reporting(key, open, |_| ())
@@ -102,7 +102,7 @@ impl Cache {
     /// `failed` hears of a failure before any thread that waits for the key can try again.
     pub(super) fn get_or_fill_reporting<R: Read>(
         &self,
-        key: &Key,
+        key: &CacheKey,
         open: impl FnOnce() -> Result<R, ReadError>,
         failed: impl FnOnce(&ReadError),
     ) -> Result<FileExtent, ReadError> {
@@ -126,7 +126,7 @@ impl Cache {
 /// Wakes those who wait for a key, however the attempt to fill it ends.
 struct Filling<'a> {
     cache: &'a Cache,
-    key: &'a Key,
+    key: &'a CacheKey,
 }
 
 impl Drop for Filling<'_> {
@@ -137,7 +137,7 @@ impl Drop for Filling<'_> {
 }
 
 impl State {
-    fn touch(&mut self, key: &Key) -> Option<FileExtent> {
+    fn touch(&mut self, key: &CacheKey) -> Option<FileExtent> {
         let (stored, last_use) = self.entries.get_mut(key)?;
         self.tick += 1;
         let key = self.by_last_use.remove(&std::mem::replace(last_use, self.tick))?;
@@ -145,7 +145,7 @@ impl State {
         Some(extent_of(Arc::clone(stored)))
     }
 
-    fn insert(&mut self, key: &Key, stored: &Arc<Spooled>) {
+    fn insert(&mut self, key: &CacheKey, stored: &Arc<Spooled>) {
         self.used += space_for(stored.len());
         while self.used > self.limit
             && let Some((_, oldest)) = self.by_last_use.pop_first()
@@ -173,8 +173,8 @@ mod tests {
 
     const LEN: u64 = 1 << 16;
 
-    fn key(name: &str) -> Key {
-        Key { file: name.into(), range: 0..LEN }
+    fn key(name: &str) -> CacheKey {
+        CacheKey { file: name.into(), range: 0..LEN }
     }
 
     fn fill(cache: &Cache, name: &str) -> FileExtent {

@@ -17,7 +17,7 @@ use crate::pg::PAGE_SIZE;
 
 /// What a folder's layout says about the segments in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Role {
+pub(super) enum FolderRole {
     /// Only an archiver writes here, and only finished segments.
     Archive,
     /// `wal/<name>`, which is pg_probackup's archive if its segments are gzipped.
@@ -27,7 +27,7 @@ pub(super) enum Role {
     PgWal,
 }
 
-impl Role {
+impl FolderRole {
     pub(super) fn by_name(folder: &Path) -> Self {
         match name::last_part(folder) {
             b"pg_wal" => Self::PgWal,
@@ -43,7 +43,7 @@ impl Role {
 #[derive(Debug)]
 pub(super) struct Folder {
     pub(super) path: PathBuf,
-    pub(super) role: Role,
+    pub(super) role: FolderRole,
     pub(super) store: StoreId,
 }
 
@@ -58,11 +58,11 @@ pub(super) struct StoredFile {
     /// Its name in the folder, or its whole path in the tar.
     pub(super) file_name: Box<OsStr>,
     pub(super) suffixes: Suffixes,
-    pub(super) storage: Storage,
+    pub(super) storage: FileStorage,
 }
 
 #[derive(Debug)]
-pub(super) enum Storage {
+pub(super) enum FileStorage {
     Disk,
     Tar(TarMember),
     Fetched(Arc<dyn Fetch>),
@@ -75,31 +75,31 @@ impl StoredFile {
 
     pub(super) fn location(&self) -> String {
         match &self.storage {
-            Storage::Disk => shown(&self.path()),
-            Storage::Tar(member) => {
+            FileStorage::Disk => shown(&self.path()),
+            FileStorage::Tar(member) => {
                 format!("{}:{}", shown(&self.folder.path), shown(member.path()))
             }
-            Storage::Fetched(remote) => remote.location(),
+            FileStorage::Fetched(remote) => remote.location(),
         }
     }
 
     pub(super) fn is_in_a_tar(&self) -> bool {
-        matches!(self.storage, Storage::Tar(_))
+        matches!(self.storage, FileStorage::Tar(_))
     }
 
     /// Whether opening it costs no more than opening a file.
     pub(super) fn is_at_hand(&self) -> bool {
         match &self.storage {
-            Storage::Disk => true,
-            Storage::Tar(member) => member.is_at_hand(),
-            Storage::Fetched(_) => false,
+            FileStorage::Disk => true,
+            FileStorage::Tar(member) => member.is_at_hand(),
+            FileStorage::Fetched(_) => false,
         }
     }
 
     pub(super) fn remote(&self) -> Option<&dyn Fetch> {
         match &self.storage {
-            Storage::Fetched(remote) => Some(&**remote),
-            Storage::Disk | Storage::Tar(_) => None,
+            FileStorage::Fetched(remote) => Some(&**remote),
+            FileStorage::Disk | FileStorage::Tar(_) => None,
         }
     }
 
@@ -115,21 +115,21 @@ impl StoredFile {
 
     pub(super) fn modified(&self) -> Option<SystemTime> {
         match &self.storage {
-            Storage::Disk => self.path().metadata().and_then(|file| file.modified()).ok(),
-            Storage::Tar(member) => member.modified(),
-            Storage::Fetched(remote) => remote.modified(),
+            FileStorage::Disk => self.path().metadata().and_then(|file| file.modified()).ok(),
+            FileStorage::Tar(member) => member.modified(),
+            FileStorage::Fetched(remote) => remote.modified(),
         }
     }
 
     /// `is_plain` recognises the start of a file of this kind that is not compressed.
     pub(super) fn open(&self, is_plain: fn(&[u8]) -> bool) -> Result<FileContents, ReadError> {
         let stored = match &self.storage {
-            Storage::Disk => self.open_in_folder()?,
-            Storage::Tar(member) if member.len() > MAX_STORED_LEN => {
+            FileStorage::Disk => self.open_in_folder()?,
+            FileStorage::Tar(member) if member.len() > MAX_STORED_LEN => {
                 return Err(ReadError::TooLong(MAX_STORED_LEN));
             }
-            Storage::Tar(member) => member.open()?,
-            Storage::Fetched(remote) => remote.fetch()?,
+            FileStorage::Tar(member) => member.open()?,
+            FileStorage::Fetched(remote) => remote.fetch()?,
         };
         FileContents::Plain(stored).unpack(self.suffixes, is_plain)
     }
@@ -190,7 +190,7 @@ impl SegmentFile {
     }
 
     pub(super) fn is_in_pg_wal(&self) -> bool {
-        self.stored.folder.role == Role::PgWal
+        self.stored.folder.role == FolderRole::PgWal
     }
 
     /// Whether it may still change.
@@ -201,8 +201,8 @@ impl SegmentFile {
     /// Whether an archiver stored it, which happens only once a segment is finished.
     pub(super) fn is_archived(&self) -> bool {
         let StoredFile { folder, suffixes, .. } = &self.stored;
-        let is_in_an_archive = folder.role == Role::Archive
-            || (folder.role == Role::ArchiveIfGzipped && suffixes.codec == Some(Codec::Gzip));
+        let is_in_an_archive = folder.role == FolderRole::Archive
+            || (folder.role == FolderRole::ArchiveIfGzipped && suffixes.codec == Some(Codec::Gzip));
         (is_in_an_archive || suffixes.sha1.is_some()) && !self.is_live()
     }
 

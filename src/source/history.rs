@@ -9,7 +9,7 @@ use std::io::Read;
 
 use super::bad_copies::{BadCopies, BadCopy};
 use super::error::{Error, ReadError, ReadErrorKind};
-use super::file::{Role, StoredFile};
+use super::file::{FolderRole, StoredFile};
 use crate::pg::{Lsn, TimelineId};
 
 /// A line takes about 50 bytes, so this allows for some 80,000 promotions.
@@ -64,7 +64,7 @@ pub(super) fn read<'a>(
             offset,
             cause,
             replacement: longest.location(),
-            is_in_pg_wal: file.folder.role == Role::PgWal,
+            is_in_pg_wal: file.folder.role == FolderRole::PgWal,
         });
     }
     Ok(branches)

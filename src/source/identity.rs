@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::error::{Error, shown};
-use super::fetch::side_by_side;
 use super::file::{SegmentFile, StoredFile};
 use super::header::SegmentHeader;
 use super::store::is_url;
 use crate::pg::{Layout, PAGE_SIZE, SystemId};
+use crate::threads::side_by_side;
 
 /// Headers read at each end of a timeline in a folder. With two, a damaged one is outvoted.
 const HEADERS_PER_END: usize = 2;

@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::error::{Error, shown};
-use super::file::{Folder, Role, SegmentFile, Storage, StoreId, StoredFile};
+use super::file::{FileStorage, Folder, FolderRole, SegmentFile, StoreId, StoredFile};
 use super::history::history_name;
 use super::inventory::UnlistedBlock;
 use super::name::{self, FileName, SegmentName, Suffixes, last_part};
 use super::place::Place;
-use super::store::{Found, Object, StoreUrl};
+use super::store::{Object, StoreUrl, UrlTarget};
 use super::tar_file::{Interest, Purpose, Tar, TarMember};
 use super::tar_index::MemberKind;
 use crate::pg::TimelineId;
@@ -65,8 +65,8 @@ impl Listing {
 
     fn add_path(&mut self, path: &Path) -> Result<(), Error> {
         match StoreUrl::parse(path)?.map(|url| url.find()).transpose()? {
-            Some(Found::Object(object)) => return self.add_named_file(&Place::Store(object)),
-            Some(Found::Folder { objects, skipped }) => {
+            Some(UrlTarget::Object(object)) => return self.add_named_file(&Place::Store(object)),
+            Some(UrlTarget::Folder { objects, skipped }) => {
                 self.add_objects(objects)?;
                 for run in skipped {
                     let store = self.store(run.folder().as_ref());
@@ -124,7 +124,7 @@ impl Listing {
         }
         others.sort_by(|(left, _), (right, _)| left.cmp(right));
         let outer = self.oldest_in_pg_wal;
-        if folder.role == Role::PgWal {
+        if folder.role == FolderRole::PgWal {
             let names = self.segments[known..].iter().map(|file| file.name);
             self.oldest_in_pg_wal = names.min_by_key(|name| name.position()).or(outer);
         }
@@ -190,10 +190,11 @@ impl Listing {
         let parent = path.parent().unwrap_or(path);
         let known = self.last_parent.take().filter(|folder| folder.path == parent);
         let (folder, storage) = match place {
-            Place::Disk(_) => (known.unwrap_or_else(|| self.folder(parent)), Storage::Disk),
+            Place::Disk(_) => (known.unwrap_or_else(|| self.folder(parent)), FileStorage::Disk),
             Place::Store(object) => (
-                known.unwrap_or_else(|| self.folder_at(parent, parent, Role::by_name(parent))),
-                Storage::Fetched(Arc::new(object.clone())),
+                known
+                    .unwrap_or_else(|| self.folder_at(parent, parent, FolderRole::by_name(parent))),
+                FileStorage::Fetched(Arc::new(object.clone())),
             ),
         };
         self.last_parent = Some(Arc::clone(&folder));
@@ -283,16 +284,21 @@ impl Listing {
             ));
         }
         let store = self.store(path);
-        let folders = [Role::Archive, Role::ArchiveIfGzipped, Role::Unknown, Role::PgWal]
-            .map(|role| Arc::new(Folder { path: path.to_owned(), role, store }));
+        let folders = [
+            FolderRole::Archive,
+            FolderRole::ArchiveIfGzipped,
+            FolderRole::Unknown,
+            FolderRole::PgWal,
+        ]
+        .map(|role| Arc::new(Folder { path: path.to_owned(), role, store }));
         let file = |member: TarMember| {
             let name = FileName::parse(last_part(member.path()))?;
             let role = match member.path().parent() {
-                _ if is_wal_tar(place) => Role::PgWal,
-                parent => parent.map_or(Role::Unknown, Role::by_name),
+                _ if is_wal_tar(place) => FolderRole::PgWal,
+                parent => parent.map_or(FolderRole::Unknown, FolderRole::by_name),
             };
             let (path, folder) = (member.path().to_owned(), Arc::clone(&folders[role as usize]));
-            let (file_name, storage) = (path.as_os_str().into(), Storage::Tar(member));
+            let (file_name, storage) = (path.as_os_str().into(), FileStorage::Tar(member));
             Some((name, path, StoredFile { folder, file_name, suffixes: name.suffixes(), storage }))
         };
         let members = tar.members().filter(|member| member.kind() == MemberKind::File);
@@ -303,7 +309,7 @@ impl Listing {
     /// Adds the files of a tar or a bucket, by their paths in it, as a walk would have met them.
     fn add_tree(&mut self, files: Vec<(FileName, PathBuf, StoredFile)>) {
         let in_pg_wal = files.iter().filter_map(|(name, _, stored)| match *name {
-            FileName::Segment(name, _) if stored.folder.role == Role::PgWal => Some(name),
+            FileName::Segment(name, _) if stored.folder.role == FolderRole::PgWal => Some(name),
             _ => None,
         });
         let (oldest, outer) = (in_pg_wal.min_by_key(|name| name.position()), self.oldest_in_pg_wal);
@@ -321,16 +327,16 @@ impl Listing {
     fn folder(&mut self, path: &Path) -> Arc<Folder> {
         let real_path = Path::new(".").join(path).canonicalize().unwrap_or_else(|_| path.into());
         let role = if last_part(path) == b"pg_wal" || path.join("archive_status").is_dir() {
-            Role::PgWal
+            FolderRole::PgWal
         } else if is_pg_probackups(&real_path) {
-            Role::Archive
+            FolderRole::Archive
         } else {
-            Role::by_name(&real_path)
+            FolderRole::by_name(&real_path)
         };
         self.folder_at(path, &real_path, role)
     }
 
-    fn folder_at(&mut self, path: &Path, real_path: &Path, role: Role) -> Arc<Folder> {
+    fn folder_at(&mut self, path: &Path, real_path: &Path, role: FolderRole) -> Arc<Folder> {
         let archive = real_path.parent().filter(|_| name::is_prefix_folder(last_part(real_path)));
         let store = self.store(archive.unwrap_or(real_path));
         Arc::new(Folder { path: path.to_owned(), role, store })
@@ -347,7 +353,7 @@ fn in_folder(folder: &Arc<Folder>, file_name: OsString, suffixes: Suffixes) -> S
         folder: Arc::clone(folder),
         file_name: file_name.into(),
         suffixes,
-        storage: Storage::Disk,
+        storage: FileStorage::Disk,
     }
 }
 

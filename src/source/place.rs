@@ -10,7 +10,7 @@ use super::contents::{FileContents, FileExtent};
 use super::error::{Error, ReadError, shown};
 use super::fetch::Fetch;
 use super::name::{self, Suffixes};
-use super::store::{Found, Object, StoreUrl};
+use super::store::{Object, StoreUrl, UrlTarget};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Place {
@@ -31,8 +31,10 @@ impl FileOrFolder {
             .map(|url| url.find_shallow())
             .transpose()?
         {
-            Some(Found::Object(object)) => return Ok(Self::File(Place::Store(object))),
-            Some(Found::Folder { objects, .. }) => objects.into_iter().map(Place::Store).collect(),
+            Some(UrlTarget::Object(object)) => return Ok(Self::File(Place::Store(object))),
+            Some(UrlTarget::Folder { objects, .. }) => {
+                objects.into_iter().map(Place::Store).collect()
+            }
             None if !Path::new(".").join(path).is_dir() => {
                 return Ok(Self::File(Place::Disk(path.into())));
             }

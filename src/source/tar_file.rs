@@ -11,7 +11,7 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
-use super::cache::{Cache, Key};
+use super::cache::{Cache, CacheKey};
 use super::contents::{FileContents, FileExtent};
 use super::error::{Error, ReadError};
 use super::place::Place;
@@ -57,8 +57,8 @@ struct Unpacker {
 }
 
 impl Unpacker {
-    fn key(&self, member: &Member) -> Key {
-        Key { file: Arc::clone(&self.version), range: member.stored.clone() }
+    fn key(&self, member: &Member) -> CacheKey {
+        CacheKey { file: Arc::clone(&self.version), range: member.stored.clone() }
     }
 
     fn keep(&self, member: &Member, reader: &mut TarReader) -> Result<FileExtent, ReadError> {

@@ -1,79 +1,117 @@
 //! Blocks of any length, which wait in memory or in a temporary file.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::file::{Checksum, Error, Limits, TempFile};
 
-/// Blocks that lie next to each other are written together, up to this length.
-const WRITE_LEN: usize = 64 << 10;
+/// Short blocks share a piece of the file of up to this length, and are read and freed together.
+const SHARED_LEN: usize = 16 << 10;
 
 pub(crate) enum Block {
     Memory(Vec<u8>),
-    File(SpilledBlock),
+    File(Rc<Piece>, Range<usize>),
 }
 
 impl Block {
+    /// The bytes of a block that is in memory, which is left empty.
+    pub(crate) fn take_resident(&mut self) -> Vec<u8> {
+        match self {
+            Self::Memory(bytes) => std::mem::take(bytes),
+            Self::File(..) => Vec::new(),
+        }
+    }
+
+    pub(crate) fn len(&self) -> usize {
+        match self {
+            Self::Memory(bytes) => bytes.len(),
+            Self::File(_, range) => range.len(),
+        }
+    }
+
     pub(crate) fn into_bytes(self) -> Result<Vec<u8>, Error> {
         match self {
             Self::Memory(bytes) => Ok(bytes),
-            Self::File(SpilledBlock { ref file, offset, len, checksum }) => {
-                let mut bytes = vec![0; len];
-                file.borrow().file.read(offset, &mut bytes, checksum).map(|()| bytes)
-            }
+            Self::File(piece, range) if range.len() == piece.len => piece.read(),
+            Self::File(piece, range) => piece.read_part(range),
         }
     }
 }
 
-/// Its space is used again once it is dropped.
-pub(crate) struct SpilledBlock {
-    file: Rc<RefCell<Shared>>,
+/// Its space is used again once all its blocks are dropped.
+pub(crate) struct Piece {
+    file: SpillFile,
     offset: u64,
     len: usize,
     checksum: Checksum,
 }
 
-impl Drop for SpilledBlock {
-    fn drop(&mut self) {
-        self.file.borrow_mut().free.give_back(self.offset, self.len as u64);
+impl Piece {
+    fn read(&self) -> Result<Vec<u8>, Error> {
+        let mut bytes = vec![0; self.len];
+        self.file.0.borrow().file.read(self.offset, &mut bytes, self.checksum).map(|()| bytes)
+    }
+
+    fn read_part(&self, range: Range<usize>) -> Result<Vec<u8>, Error> {
+        let known = self.file.0.borrow_mut().last_read.take_if(|last| last.0 == self.offset);
+        let bytes = known.map_or_else(|| self.read(), |(_, bytes)| Ok(bytes))?;
+        let part = bytes[range].to_vec();
+        self.file.0.borrow_mut().last_read = Some((self.offset, bytes));
+        Ok(part)
     }
 }
 
-struct Shared {
-    file: TempFile,
-    free: FreeSpace,
+impl Drop for Piece {
+    fn drop(&mut self) {
+        let mut state = self.file.0.borrow_mut();
+        state.free.give_back(self.offset, self.len as u64);
+        state.last_read.take_if(|last| last.0 == self.offset);
+    }
 }
 
-pub(crate) struct SpillFile {
-    shared: Rc<RefCell<Shared>>,
-    /// What is yet to be written, and its offset.
-    pending: (u64, Vec<u8>),
+struct SpillState {
+    file: TempFile,
+    free: FreeSpace,
+    /// The offset and the bytes of the shared piece that was read last.
+    last_read: Option<(u64, Vec<u8>)>,
 }
+
+#[derive(Clone)]
+pub(crate) struct SpillFile(Rc<RefCell<SpillState>>);
 
 impl SpillFile {
     pub(crate) fn new(limits: &Limits) -> Self {
-        let shared = Shared { file: TempFile::new(limits), free: FreeSpace::new() };
-        Self { shared: Rc::new(RefCell::new(shared)), pending: (0, Vec::new()) }
+        let (file, free) = (TempFile::new(limits), FreeSpace::new());
+        Self(Rc::new(RefCell::new(SpillState { file, free, last_read: None })))
     }
 
-    /// The block can be read only after a [`Self::flush`].
-    pub(crate) fn write(&mut self, block: Vec<u8>) -> Result<Block, Error> {
-        let (len, checksum) = (block.len(), Checksum::of(&block));
-        let offset = self.shared.borrow_mut().free.take(len as u64);
-        let (start, bytes) = &mut self.pending;
-        if offset == *start + bytes.len() as u64 && bytes.len() + len <= WRITE_LEN {
-            bytes.extend(block);
-        } else {
-            self.flush()?;
-            self.pending = (offset, block);
-        }
-        Ok(Block::File(SpilledBlock { file: Rc::clone(&self.shared), offset, len, checksum }))
+    /// How many of the blocks with these lengths to write together: at least the first.
+    pub(crate) fn sharing(lens: impl Iterator<Item = usize>) -> usize {
+        let mut sum = 0;
+        let fits = |len: &usize| {
+            sum += len;
+            sum <= SHARED_LEN
+        };
+        lens.take_while(fits).count().max(1)
     }
 
-    pub(crate) fn flush(&mut self) -> Result<(), Error> {
-        let (offset, bytes) = std::mem::take(&mut self.pending);
-        self.shared.borrow_mut().file.write(offset, &bytes)
+    pub(crate) fn write(&self, blocks: Vec<Vec<u8>>) -> Result<impl Iterator<Item = Block>, Error> {
+        let bytes = match &blocks[..] {
+            [only] => Cow::Borrowed(only),
+            several => Cow::Owned(several.concat()),
+        };
+        let (len, checksum) = (bytes.len(), Checksum::of(&bytes));
+        let offset = self.0.borrow_mut().free.take(len as u64);
+        let piece = Rc::new(Piece { file: self.clone(), offset, len, checksum });
+        self.0.borrow_mut().file.write(offset, &bytes)?;
+        let mut end = 0;
+        Ok(blocks.into_iter().map(move |block| {
+            end += block.len();
+            Block::File(Rc::clone(&piece), end - block.len()..end)
+        }))
     }
 }
 
@@ -125,20 +163,19 @@ impl FreeSpace {
 mod tests {
     use super::*;
 
-    fn spilled(file: &mut SpillFile, block: &[u8]) -> Block {
-        let extent = file.write(block.to_vec()).unwrap();
-        file.flush().unwrap();
-        extent
+    fn spilled(file: &SpillFile, blocks: &[&[u8]]) -> Vec<Block> {
+        file.write(blocks.iter().map(|block| block.to_vec()).collect()).unwrap().collect()
     }
 
     #[test]
     fn space_is_used_again_while_an_old_block_waits() {
-        let mut file =
-            SpillFile::new(&Limits { work_mem: 0, spill_directory: std::env::temp_dir() });
-        let old = spilled(&mut file, b"old");
-        for len in 1..100 {
-            let extents = [0, 1, 2].map(|byte| spilled(&mut file, &vec![byte; len]));
-            assert!(matches!(extents[0], Block::File(SpilledBlock { offset: 3, .. })));
+        let file = SpillFile::new(&Limits { work_mem: 0, spill_directory: std::env::temp_dir() });
+        let old = spilled(&file, &[b"old"]).remove(0);
+        for byte in 0..100 {
+            let mut blocks = spilled(&file, &[&[byte; 2], &[byte; 3], b"unread"]);
+            assert!(matches!(&blocks[0], Block::File(piece, _) if piece.offset == 3));
+            assert_eq!(blocks.remove(1).into_bytes().unwrap(), [byte; 3]);
+            assert_eq!(blocks.remove(0).into_bytes().unwrap(), [byte; 2]);
         }
         assert_eq!(old.into_bytes().unwrap(), b"old");
     }

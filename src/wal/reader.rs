@@ -50,7 +50,7 @@ pub(super) struct RecordReader<'wal, 'sink, S> {
     checker: RecordChecker<'sink, S>,
 }
 
-/// Checks whole records and hands them on. Apart from `Reader`, so that it can borrow the page.
+/// Checks whole records and hands them on. Apart from `RecordReader`, so that it can borrow the page.
 struct RecordChecker<'sink, S> {
     sink: &'sink mut S,
     layout: &'static Layout,

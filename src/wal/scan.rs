@@ -71,16 +71,16 @@ pub(crate) fn scan<R: Reducer>(
     };
     loop {
         match scan.pass(reducer, &mut consume) {
-            ControlFlow::Break(Stop::Reread) => scan.chain.forget_faults(),
-            ControlFlow::Break(Stop::Failed(error)) => return Err(error),
-            ControlFlow::Break(Stop::Done) | ControlFlow::Continue(()) => {
+            ControlFlow::Break(ScanStop::Reread) => scan.chain.forget_faults(),
+            ControlFlow::Break(ScanStop::Failed(error)) => return Err(error),
+            ControlFlow::Break(ScanStop::Done) | ControlFlow::Continue(()) => {
                 return Ok(scan.chain.end());
             }
         }
     }
 }
 
-enum Stop {
+enum ScanStop {
     Done,
     Reread,
     Failed(Error),
@@ -103,15 +103,15 @@ impl Scan<'_> {
         &mut self,
         reducer: &R,
         consume: &mut impl FnMut(Step<R::Batch>) -> ControlFlow<()>,
-    ) -> ControlFlow<Stop> {
+    ) -> ControlFlow<ScanStop> {
         let Self { pipeline, chain, range, beyond, is_live, reread_from, progress } = self;
-        let mut emit = |step| consume(step).map_break(|()| Stop::Done);
+        let mut emit = |step| consume(step).map_break(|()| ScanStop::Done);
         // In live WAL a page read before it was written, followed by one read after, looks like
         // damage. Real damage is still there when it is read again.
         let confirm = |chain: &Chain<'_>, reread_from: &mut Option<Lsn>| {
             if *is_live && reread_from.take().is_none() {
                 *reread_from = Some(chain.next());
-                return ControlFlow::Break(Stop::Reread);
+                return ControlFlow::Break(ScanStop::Reread);
             }
             ControlFlow::Continue(())
         };
@@ -120,12 +120,12 @@ impl Scan<'_> {
             WorkerOutput::Fault(fault) => {
                 let added = chain.add_fault(fault);
                 added.map_or_else(
-                    |error| ControlFlow::Break(Stop::Failed(error)),
+                    |error| ControlFlow::Break(ScanStop::Failed(error)),
                     |()| {
                         // The second reading got further, so the server is writing here: this is the end.
                         let has_caught_up = reread_from.is_some_and(|from| from < chain.next());
                         if has_caught_up && chain.has_faults() {
-                            return ControlFlow::Break(Stop::Done);
+                            return ControlFlow::Break(ScanStop::Done);
                         }
                         ControlFlow::Continue(())
                     },
@@ -150,7 +150,7 @@ impl Scan<'_> {
         })?;
 
         let resume = match chain.has_faults().then(|| first_record(pipeline, beyond.clone())) {
-            Some(Err(error)) => return ControlFlow::Break(Stop::Failed(error)),
+            Some(Err(error)) => return ControlFlow::Break(ScanStop::Failed(error)),
             Some(Ok(found)) => found,
             None => None,
         };

@@ -12,7 +12,7 @@ use crate::pg::{Lsn, Timestamp};
 use crate::source::Wal;
 
 /// Gives the time at which a record was written, for the kinds of record that say.
-pub(crate) type Clock = fn(&Record<'_>) -> Option<Timestamp>;
+pub(crate) type RecordTime = fn(&Record<'_>) -> Option<Timestamp>;
 
 /// Bisection stops at this much WAL. Commits are not logged in exactly the order of their times,
 /// so the result is also moved back by as much.
@@ -20,7 +20,7 @@ const RESOLUTION: u64 = 1 << 20;
 
 /// An LSN shortly before the first record whose time is `time` or later. The caller scans on from
 /// there for the exact record.
-pub(crate) fn seek(wal: &Wal, time: Timestamp, clock: Clock) -> Result<Lsn, Error> {
+pub(crate) fn seek(wal: &Wal, time: Timestamp, clock: RecordTime) -> Result<Lsn, Error> {
     let Range { start, end } = extent(wal);
     let probe = ScanOptions { jobs: NonZeroUsize::MIN, batch_len: 16 * PAGE, progress: None };
     let (mut low, mut high) = (start, end);

@@ -1,13 +1,14 @@
-//! The source keeps its layers in order, and no files import each other in a circle.
+//! The source keeps its layers in order, no files import each other in a circle, and each type has a
+//! name of its own.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs;
 use std::path::Path;
 
 /// Each may use only those before it.
-const LAYERS: [&str; 17] = [
-    "pg", "spill", "source", "wal", "rmgr", "cluster", "xact", "heap", "catalog", "changes",
-    "inspect", "rewind", "check", "report", "replay", "api", "cli",
+const LAYERS: [&str; 18] = [
+    "pg", "threads", "spill", "source", "wal", "rmgr", "cluster", "xact", "heap", "catalog",
+    "changes", "inspect", "rewind", "check", "report", "replay", "api", "cli",
 ];
 /// These may use anything.
 const TEST_MODULES: [&str; 3] = ["tests", "testing", "fuzz"];
@@ -167,6 +168,26 @@ fn no_files_import_each_other_in_a_circle() {
     };
     let circles: String = circles.map(line).collect();
     assert!(circles.is_empty(), "{circles}");
+}
+
+/// Each layer has its `Error`, and `api` wraps inner types under their own names.
+#[test]
+fn no_name_stands_for_two_types() {
+    let source = Crate::read();
+    let mut modules: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+    for (path, module) in source.0.iter().filter(|(path, _)| !path.starts_with(&["api".into()])) {
+        for line in module.code.lines().filter(|line| !line.starts_with(' ')) {
+            let words = line.split([' ', '<', '(', ':', ';']);
+            let mut words =
+                words.skip_while(|it| !["struct", "enum", "trait", "type"].contains(it));
+            if let Some(name) = words.nth(1).filter(|&name| name != "Error") {
+                modules.entry(name).or_default().push(path.join("::"));
+            }
+        }
+    }
+    assert_eq!(modules["Lsn"], ["pg::lsn"]);
+    modules.retain(|_, modules| modules.len() > 1);
+    assert!(modules.is_empty(), "{modules:#?}");
 }
 
 fn shortest_circle<'a>(

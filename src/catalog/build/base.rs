@@ -10,7 +10,7 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::store::{Age, Store};
+use super::store::{PageOrigin, Store};
 use crate::catalog::error::Error;
 use crate::catalog::rows::{
     Catalog, FileKind, Row, SYSTEM_CATALOGS, SystemCatalog, Treatment, decode,
@@ -190,7 +190,7 @@ impl<'a> Pending<'a> {
             }
         }
         pending.parts.sort_by_key(|(lsn, _)| std::cmp::Reverse(*lsn));
-        pending.apply_up_to(now, Age::InRange, store);
+        pending.apply_up_to(now, PageOrigin::InRange, store);
         Ok(pending)
     }
 
@@ -208,7 +208,7 @@ impl<'a> Pending<'a> {
             self.asleep.remove(&database).unwrap_or_default()
         {
             if let Ok(page) = Page::parse(&bytes) {
-                store.image(file, block, page, lsn, Age::InRange);
+                store.image(file, block, page, lsn, PageOrigin::InRange);
             }
         }
     }
@@ -236,7 +236,7 @@ impl<'a> Pending<'a> {
         self.parts.first().map(|(lsn, _)| *lsn)
     }
 
-    pub(super) fn apply_up_to(&mut self, now: Lsn, age: Age, store: &mut Store) {
+    pub(super) fn apply_up_to(&mut self, now: Lsn, age: PageOrigin, store: &mut Store) {
         while let Some((lsn, item)) = self.parts.pop_if(|(lsn, _)| *lsn <= now) {
             match item {
                 Part::Page { file, block, packed } => {
@@ -337,7 +337,7 @@ impl Loader<'_, '_> {
                 let page = SleepingPage { lsn: self.now, file, block, bytes: bytes.into() };
                 self.pending.asleep.entry(file.database).or_default().push(page);
             } else if page.lsn() <= self.now {
-                self.store.image(file, block, page, self.now, Age::InRange);
+                self.store.image(file, block, page, self.now, PageOrigin::InRange);
             } else if self.fork.is_none_or(|fork| page.lsn() <= fork) {
                 let packed = lz4_flex::compress(bytes).as_slice().into();
                 self.pending.parts.push((page.lsn(), Part::Page { file, block, packed }));

@@ -4,9 +4,9 @@
 use rustc_hash::FxHashMap;
 
 use super::base::Pending;
-use super::extract::{Action, CatalogEvent, Events, XactEnd};
+use super::extract::{CatalogAction, CatalogEvent, CatalogEvents, XactEnd};
 use super::periods::{Period, Periods};
-use super::store::{Age, Store};
+use super::store::{PageOrigin, Store};
 use super::temporary::Temporary;
 use crate::catalog::mvcc::{CatalogXact, Commit, CommitPoint, Edit, EditKind, Fate, Outcome};
 use crate::catalog::rows::{Database, FileKind, Row};
@@ -73,7 +73,7 @@ impl<'a> Builder<'a> {
         self.store.files.is_catalog(file)
     }
 
-    pub(super) fn consume(&mut self, Events { events, plain_commits }: &mut Events) {
+    pub(super) fn consume(&mut self, CatalogEvents { events, plain_commits }: &mut CatalogEvents) {
         self.pending.wake_used(&mut self.store);
         if let Some(&(xid, _)) = plain_commits.first() {
             self.xids_seen.first_ended.get_or_insert(xid);
@@ -84,7 +84,7 @@ impl<'a> Builder<'a> {
             (earlier, commits) =
                 commits.split_at(commits.partition_point(|(_, c)| c.lsn < event.lsn));
             self.finish_plain(earlier);
-            self.pending.apply_up_to(event.lsn, Age::InRange, &mut self.store);
+            self.pending.apply_up_to(event.lsn, PageOrigin::InRange, &mut self.store);
             self.apply(event);
         }
         self.finish_plain(commits);
@@ -92,7 +92,7 @@ impl<'a> Builder<'a> {
 
     pub(super) fn lose_sight(&mut self, lost: Lsn, resume: Lsn) {
         self.pending.wake_all(&mut self.store);
-        self.pending.apply_up_to(lost, Age::InRange, &mut self.store);
+        self.pending.apply_up_to(lost, PageOrigin::InRange, &mut self.store);
         self.store.lose_sight(lost, resume);
         self.xids_seen.first_whole = None;
         self.epochs.push(lost);
@@ -131,26 +131,28 @@ impl<'a> Builder<'a> {
             self.tracker.work(xid, lsn).push(Edit { lsn, xid, database, kind });
         };
         match action {
-            Action::Page(change, decoded) => {
+            CatalogAction::Page(change, decoded) => {
                 self.pending.wake(change.file().database, store);
-                if let Some((database, kind)) = store.apply((change, decoded), xid, lsn) {
+                if let Some((database, kind)) = store.apply(change, decoded, xid, lsn) {
                     edit(database, kind);
                 }
             }
-            Action::Truncate { database, relation } => edit(database, EditKind::Truncate(relation)),
-            Action::Lock { database, relation } => edit(database, EditKind::Lock(relation)),
-            Action::CatalogFile(file) => store.files.learn(file, FileKind::Unidentified),
-            Action::UserTable(file) => store.files.learn(file, FileKind::UserTable),
-            Action::RelationMap { database, map } => {
+            CatalogAction::Truncate { database, relation } => {
+                edit(database, EditKind::Truncate(relation))
+            }
+            CatalogAction::Lock { database, relation } => edit(database, EditKind::Lock(relation)),
+            CatalogAction::CatalogFile(file) => store.files.learn(file, FileKind::Unidentified),
+            CatalogAction::UserTable(file) => store.files.learn(file, FileKind::UserTable),
+            CatalogAction::RelationMap { database, map } => {
                 for (oid, number) in map.entries() {
                     store.files.learn(FileKey { database, number }, FileKind::of_relation(oid));
                 }
             }
-            Action::DatabaseLogged(database) => self.pending.note_logged_database(database),
-            Action::Subtransaction { top } => self.tracker.assign(xid, top),
-            Action::Prepare(prepared) => self.tracker.prepare(*prepared),
-            Action::End(ending) => self.finish(xid, *ending),
-            Action::Landmark { landmark, running } => self.pass(landmark, running),
+            CatalogAction::DatabaseLogged(database) => self.pending.note_logged_database(database),
+            CatalogAction::Subtransaction { top } => self.tracker.assign(xid, top),
+            CatalogAction::Prepare(prepared) => self.tracker.prepare(*prepared),
+            CatalogAction::End(ending) => self.finish(xid, *ending),
+            CatalogAction::Landmark { landmark, running } => self.pass(landmark, running),
         }
     }
 

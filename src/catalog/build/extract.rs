@@ -1,6 +1,6 @@
 //! The workers' part of the history: picking out the few records that concern catalogs.
 
-use super::store::Decoded;
+use super::store::DecodedTuple;
 use crate::catalog::mvcc::Commit;
 use crate::catalog::rows::{CatalogFiles, FileKind, decode};
 use crate::cluster::RelationMap;
@@ -16,9 +16,9 @@ use crate::wal::{Record, Reducer, RmgrId, Spares};
 use crate::xact::{Landmark, Prepared};
 
 #[derive(Debug)]
-pub(super) enum Action {
+pub(super) enum CatalogAction {
     /// With the row that it writes, if that can be decoded without an earlier record.
-    Page(PageChange, Option<Decoded>),
+    Page(PageChange, Option<DecodedTuple>),
     /// A NEW_CID record for a file that is not known as a catalog's.
     CatalogFile(FileNode),
     /// A row of this file was logged for decoding, which a system catalog's never is.
@@ -52,7 +52,7 @@ pub(super) enum Action {
 pub(super) struct CatalogEvent {
     pub(super) lsn: Lsn,
     pub(super) xid: Xid,
-    pub(super) action: Action,
+    pub(super) action: CatalogAction,
 }
 
 #[derive(Debug)]
@@ -65,15 +65,15 @@ pub(super) struct XactEnd {
 }
 
 #[derive(Debug)]
-pub(super) struct Events {
+pub(super) struct CatalogEvents {
     pub(super) events: Vec<CatalogEvent>,
     /// Commits with no invalidations and no subtransactions. They are nearly all, and almost never
     /// end a transaction that wrote to a catalog, so they are kept small and apart.
     pub(super) plain_commits: Vec<(Xid, Commit)>,
 }
 
-impl Events {
-    fn push(&mut self, record: &Record<'_>, action: Action) {
+impl CatalogEvents {
+    fn push(&mut self, record: &Record<'_>, action: CatalogAction) {
         self.events.push(CatalogEvent { lsn: record.lsn(), xid: record.xid(), action });
     }
 }
@@ -85,14 +85,14 @@ pub(super) struct Extractor<'a> {
 }
 
 impl Reducer for Extractor<'_> {
-    type Batch = Events;
+    type Batch = CatalogEvents;
 
-    fn begin(&self) -> Events {
-        Events { events: self.spare_events.take(), plain_commits: self.spares.take() }
+    fn begin(&self) -> CatalogEvents {
+        CatalogEvents { events: self.spare_events.take(), plain_commits: self.spares.take() }
     }
 
     #[inline(always)]
-    fn visit(&self, events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
+    fn visit(&self, events: &mut CatalogEvents, record: &Record<'_>) -> Result<(), Malformed> {
         match record.blocks().next() {
             Some(first) if self.files.is_replayed(first.file()) => self.on_pages(events, record),
             Some(_) => Ok(()),
@@ -108,7 +108,7 @@ impl Reducer for Extractor<'_> {
     }
 
     /// In a burst of DDL the ordered stage is the slower one, and batches would pile up before it.
-    fn is_full(&self, events: &Events) -> bool {
+    fn is_full(&self, events: &CatalogEvents) -> bool {
         const MOST_EVENTS: usize = 512;
         events.events.len() >= MOST_EVENTS
     }
@@ -119,15 +119,15 @@ impl<'a> Extractor<'a> {
         Self { files, spare_events: Spares::default(), spares: Spares::default() }
     }
 
-    pub(super) fn recycle(&self, Events { events, plain_commits }: Events) {
+    pub(super) fn recycle(&self, CatalogEvents { events, plain_commits }: CatalogEvents) {
         self.spare_events.give_back(events);
         self.spares.give_back(plain_commits);
     }
 
     #[inline(never)]
-    fn on_pages(&self, events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
+    fn on_pages(&self, events: &mut CatalogEvents, record: &Record<'_>) -> Result<(), Malformed> {
         if let Some(file) = logically_logged_file(record)? {
-            events.push(record, Action::UserTable(file));
+            events.push(record, CatalogAction::UserTable(file));
         }
         heap::for_each_change(record, |change| {
             let mut decoded = None;
@@ -136,12 +136,12 @@ impl<'a> Extractor<'a> {
             {
                 decoded = decode(catalog, tuple.borrow(), record.layout()).ok();
             }
-            events.push(record, Action::Page(change, decoded));
+            events.push(record, CatalogAction::Page(change, decoded));
         })
     }
 
     #[inline(never)]
-    fn on_other(&self, events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
+    fn on_other(&self, events: &mut CatalogEvents, record: &Record<'_>) -> Result<(), Malformed> {
         let mut running = Vec::new();
         match record.rmgr() {
             RmgrId::HEAP => {
@@ -150,7 +150,7 @@ impl<'a> Extractor<'a> {
                 {
                     for relation in truncate.relations.iter() {
                         let database = truncate.database;
-                        events.push(record, Action::Truncate { database, relation });
+                        events.push(record, CatalogAction::Truncate { database, relation });
                     }
                 }
             }
@@ -158,29 +158,29 @@ impl<'a> Extractor<'a> {
                 if let Heap2::NewCid(cid) = Heap2::parse(record)? {
                     if self.files.kind(cid.file).is_none() && self.files.follows(cid.file.database)
                     {
-                        events.push(record, Action::CatalogFile(cid.file));
+                        events.push(record, CatalogAction::CatalogFile(cid.file));
                     }
                     if cid.top_xid != record.xid() {
-                        events.push(record, Action::Subtransaction { top: cid.top_xid });
+                        events.push(record, CatalogAction::Subtransaction { top: cid.top_xid });
                     }
                 }
             }
             RmgrId::DBASE => {
                 if let Dbase::Create { database, .. } = Dbase::parse(record)? {
-                    events.push(record, Action::DatabaseLogged(database));
+                    events.push(record, CatalogAction::DatabaseLogged(database));
                 }
             }
             RmgrId::RELMAP => {
                 let RelmapUpdate { database, contents, .. } = RelmapUpdate::parse(record)?;
                 let map = RelationMap::parse(contents, record.layout())?;
-                events.push(record, Action::RelationMap { database, map });
+                events.push(record, CatalogAction::RelationMap { database, map });
             }
             RmgrId::STANDBY => match Standby::parse(record)? {
                 // Checkpoints log the locks held once more, with no xid of their own.
                 Standby::Lock(locks) if record.xid().is_valid() => {
                     for lock in locks.iter() {
                         let (database, relation) = (lock.database, lock.relation);
-                        events.push(record, Action::Lock { database, relation });
+                        events.push(record, CatalogAction::Lock { database, relation });
                     }
                 }
                 Standby::RunningXacts(xacts) => {
@@ -191,14 +191,14 @@ impl<'a> Extractor<'a> {
             _ => {}
         }
         if let Some(landmark) = Landmark::of(record)? {
-            events.push(record, Action::Landmark { landmark, running });
+            events.push(record, CatalogAction::Landmark { landmark, running });
         }
         Ok(())
     }
 }
 
 #[inline(never)]
-fn on_xact(events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
+fn on_xact(events: &mut CatalogEvents, record: &Record<'_>) -> Result<(), Malformed> {
     let mut end = |completion: &Completion<'_>, commit| {
         let ending = XactEnd {
             commit,
@@ -206,7 +206,7 @@ fn on_xact(events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
             has_invalidations: !completion.invalidations.is_empty(),
             invalidated: completion.invalidations.relations().collect(),
         };
-        let action = Action::End(Box::new(ending));
+        let action = CatalogAction::End(Box::new(ending));
         events.events.push(CatalogEvent { lsn: record.lsn(), xid: completion.xid, action });
     };
     match Xact::parse(record)? {
@@ -220,7 +220,10 @@ fn on_xact(events: &mut Events, record: &Record<'_>) -> Result<(), Malformed> {
         }
         Xact::Abort(done) => end(&done, None),
         Xact::Prepare(prepare) => {
-            events.push(record, Action::Prepare(Box::new(Prepared::new(record.lsn(), &prepare))));
+            events.push(
+                record,
+                CatalogAction::Prepare(Box::new(Prepared::new(record.lsn(), &prepare))),
+            );
         }
         Xact::Assignment { .. } | Xact::Invalidations(_) => {}
     }

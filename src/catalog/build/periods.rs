@@ -30,7 +30,7 @@ pub(super) struct Periods {
 }
 
 /// An edit's database, and its old and new row.
-type RowChange<'a> = (Oid, Option<&'a Row>, Option<&'a Row>);
+type EditedRows<'a> = (Oid, Option<&'a Row>, Option<&'a Row>);
 
 impl Periods {
     pub(super) fn at(&self, database: Oid, number: Oid, lsn: Lsn) -> Period {
@@ -60,7 +60,7 @@ impl Periods {
 }
 
 /// `None` if some row is not known.
-fn row_changes<'a>(store: &'a Store, edits: &[Edit]) -> Option<Vec<RowChange<'a>>> {
+fn row_changes<'a>(store: &'a Store, edits: &[Edit]) -> Option<Vec<EditedRows<'a>>> {
     let row = |id: Option<_>| id.map_or(Some(None), |id| store.get(id).row().map(Some));
     let changes = edits.iter().filter_map(|edit| match edit.kind {
         EditKind::Row { old, new } => {
@@ -73,7 +73,7 @@ fn row_changes<'a>(store: &'a Store, edits: &[Edit]) -> Option<Vec<RowChange<'a>
 
 /// Whether the changes only make and drop relations, and update the pg_class rows of some that no
 /// other table's changes read.
-fn is_routine(changes: &[RowChange<'_>]) -> bool {
+fn is_routine(changes: &[EditedRows<'_>]) -> bool {
     let (mut passing, mut updated) = (FxHashSet::default(), Vec::<&Class>::new());
     for &(database, old, new) in changes {
         match (old, new) {

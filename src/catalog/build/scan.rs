@@ -3,11 +3,12 @@
 use std::collections::BTreeSet;
 use std::num::NonZeroU64;
 use std::ops::{ControlFlow, Range};
+use std::sync::OnceLock;
 
 use super::base::{Base, Pending};
 use super::builder::Builder;
-use super::extract::{Events, Extractor};
-use super::store::{Age, Store};
+use super::extract::{CatalogEvents, Extractor};
+use super::store::{PageOrigin, Store};
 use super::{classify, settle};
 use crate::catalog::error::Error;
 use crate::catalog::history::{History, Lookup};
@@ -193,9 +194,9 @@ impl History {
         failure?;
 
         let reached = end.next + wal::LONGEST_PAGE_HEADER;
-        builder.pending.apply_up_to(reached, Age::InRange, &mut builder.store);
+        builder.pending.apply_up_to(reached, PageOrigin::InRange, &mut builder.store);
         let base_is_ahead = builder.pending.newest();
-        builder.pending.apply_up_to(Lsn::MAX, Age::Later, &mut builder.store);
+        builder.pending.apply_up_to(Lsn::MAX, PageOrigin::Later, &mut builder.store);
         builder.pending.wake_used(&mut builder.store);
         if is_whole {
             builder.pending.wake_all(&mut builder.store);
@@ -226,6 +227,7 @@ impl History {
             versions,
             fates,
             epochs,
+            revision_ends: OnceLock::new(),
             files,
             transactions,
             edits,
@@ -297,7 +299,7 @@ fn last_redo_before(
 struct Both<'a, C>(Extractor<'a>, &'a C);
 
 impl<C: Reducer> Reducer for Both<'_, C> {
-    type Batch = (Events, C::Batch);
+    type Batch = (CatalogEvents, C::Batch);
     const IS_SEARCH: bool = false;
 
     fn begin(&self) -> Self::Batch {

@@ -15,7 +15,7 @@ use crate::pg::Xid;
 use crate::pg::page::Hint;
 
 /// What became of an insertion or a deletion.
-enum Settled {
+enum StampOutcome {
     /// It committed, or still may.
     Stands(Stamp),
     RolledBack,
@@ -23,7 +23,7 @@ enum Settled {
 }
 
 /// All that shows how transactions ended.
-struct Outcomes<'a> {
+struct KnownOutcomes<'a> {
     fates: &'a FxHashMap<Xid, Fate>,
     xids_seen: &'a XidsSeen,
     base_next_xid: Option<Xid>,
@@ -34,30 +34,32 @@ struct Outcomes<'a> {
     committed: FxHashSet<Xid>,
 }
 
-impl Outcomes<'_> {
-    fn of(&mut self, stamp: Stamp, hint: Hint, is_from_later: bool) -> Result<Settled, Error> {
-        const BEFORE_RANGE: Settled = Settled::Stands(Stamp::BEFORE_RANGE);
+impl KnownOutcomes<'_> {
+    fn of(&mut self, stamp: Stamp, hint: Hint, is_from_later: bool) -> Result<StampOutcome, Error> {
+        const BEFORE_RANGE: StampOutcome = StampOutcome::Stands(Stamp::BEFORE_RANGE);
         let xid = stamp.xid;
         if !xid.is_normal() {
             return Ok(BEFORE_RANGE);
         }
         Ok(match (self.fates.get(&xid), hint) {
-            (Some(&Fate::Kept { top, commit }), _) => Settled::Stands(stamp.settled(top, commit)),
-            (Some(Fate::Aborted), _) | (None, Hint::Aborted) => Settled::RolledBack,
-            (None, _) if stamp.record().is_some() => Settled::RolledBack,
+            (Some(&Fate::Kept { top, commit }), _) => {
+                StampOutcome::Stands(stamp.settled(top, commit))
+            }
+            (Some(Fate::Aborted), _) | (None, Hint::Aborted) => StampOutcome::RolledBack,
+            (None, _) if stamp.record().is_some() => StampOutcome::RolledBack,
             (None, _) if self.ends_after_the_wal(xid, hint, is_from_later) => {
-                Settled::Stands(Stamp::unlogged(xid))
+                StampOutcome::Stands(Stamp::unlogged(xid))
             }
             (None, Hint::Committed | Hint::Frozen) => BEFORE_RANGE,
             (None, Hint::None) if self.committed.contains(&xid) => BEFORE_RANGE,
             (None, Hint::None) => match &mut self.commit_log {
                 Some(log) => match log.status(xid)? {
                     Some(XactStatus::Committed) => BEFORE_RANGE,
-                    Some(XactStatus::Aborted) => Settled::RolledBack,
-                    Some(XactStatus::InProgress) if self.is_log_current => Settled::RolledBack,
-                    _ => Settled::Unproven,
+                    Some(XactStatus::Aborted) => StampOutcome::RolledBack,
+                    Some(XactStatus::InProgress) if self.is_log_current => StampOutcome::RolledBack,
+                    _ => StampOutcome::Unproven,
                 },
-                None => Settled::Unproven,
+                None => StampOutcome::Unproven,
             },
         })
     }
@@ -96,7 +98,7 @@ pub(super) fn settle(
         }
     }
     let versions = &mut builder.store.versions;
-    let mut outcomes = Outcomes {
+    let mut outcomes = KnownOutcomes {
         fates: &builder.fates,
         xids_seen: &builder.xids_seen,
         base_next_xid: base.next_xid(),
@@ -118,30 +120,32 @@ fn shows_commit(version: &Version) -> bool {
         || version.deleted().is_some_and(|by| by.record().is_some() && by.xid != version.xmin)
 }
 
-fn settle_version(version: &mut Version, outcomes: &mut Outcomes<'_>) -> Result<(), Error> {
+fn settle_version(version: &mut Version, outcomes: &mut KnownOutcomes<'_>) -> Result<(), Error> {
     let is_from_later = version.extras().is_from_later;
     let mut inserted = version.inserted;
     inserted.xid = version.xmin;
     match outcomes.of(inserted, version.xmin_hint, is_from_later)? {
-        Settled::Stands(inserted) if inserted.commit() == CommitPoint::BeforeRange => {}
-        Settled::Stands(inserted) => {
+        StampOutcome::Stands(inserted) if inserted.commit() == CommitPoint::BeforeRange => {}
+        StampOutcome::Stands(inserted) => {
             version.inserted = inserted;
             // It was copied into a rewritten catalog, or first seen, already frozen.
             if let (Hint::Frozen, Some(commit)) = (version.xmin_hint, inserted.commit().lsn()) {
                 version.extras_mut().frozen.get_or_insert(commit);
             }
         }
-        Settled::RolledBack if !version.is_pinned => version.content = Content::Unneeded,
-        Settled::RolledBack | Settled::Unproven => version.extras_mut().is_unproven = true,
+        StampOutcome::RolledBack if !version.is_pinned => version.content = Content::Unneeded,
+        StampOutcome::RolledBack | StampOutcome::Unproven => {
+            version.extras_mut().is_unproven = true
+        }
     }
     let Some(deleted) = version.deleted() else { return Ok(()) };
     match outcomes.of(deleted, version.extras().xmax_hint, is_from_later)? {
-        Settled::Stands(deleted) if deleted.commit() == CommitPoint::BeforeRange => {
+        StampOutcome::Stands(deleted) if deleted.commit() == CommitPoint::BeforeRange => {
             version.content = Content::Unneeded;
         }
-        Settled::Stands(deleted) => version.extras_mut().deleted = Some(deleted),
-        Settled::RolledBack => version.extras_mut().deleted = None,
-        Settled::Unproven => {
+        StampOutcome::Stands(deleted) => version.extras_mut().deleted = Some(deleted),
+        StampOutcome::RolledBack => version.extras_mut().deleted = None,
+        StampOutcome::Unproven => {
             let extras = version.extras_mut();
             (extras.deleted, extras.is_unproven) = (None, true);
         }

@@ -24,14 +24,14 @@ enum Occupant {
 
 /// Where a page came from.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Age {
+pub(super) enum PageOrigin {
     InRange,
     /// A file that was written after the WAL ends.
     Later,
 }
 
 /// What a tuple decodes to: `None` if it is a row that nothing reads.
-pub(super) type Decoded = Option<Row>;
+pub(super) type DecodedTuple = Option<Row>;
 
 pub(super) struct Store {
     layout: &'static Layout,
@@ -77,7 +77,8 @@ impl Store {
     /// wrote or ended a version that is needed. `decoded` is its new tuple, if a worker has read that.
     pub(super) fn apply(
         &mut self,
-        (change, decoded): (PageChange, Option<Decoded>),
+        change: PageChange,
+        decoded: Option<DecodedTuple>,
         xid: Xid,
         lsn: Lsn,
     ) -> Option<(Oid, EditKind)> {
@@ -100,7 +101,7 @@ impl Store {
                 frozen.iter().for_each(|&offset| self.freeze(file, Tid { block, offset }, lsn));
             }
             PageChange::Image { file, block, page } => {
-                self.image(file, block, Page::parse(&page).ok()?, lsn, Age::InRange);
+                self.image(file, block, Page::parse(&page).ok()?, lsn, PageOrigin::InRange);
             }
         }
         None
@@ -125,7 +126,7 @@ impl Store {
         file: FileNode,
         old: Option<Tid>,
         (tid, new): &(Tid, NewTuple),
-        decoded: Option<Decoded>,
+        decoded: Option<DecodedTuple>,
         stamp: Stamp,
     ) -> Option<VersionId> {
         if matches!(decoded, Some(None))
@@ -169,7 +170,7 @@ impl Store {
         block: BlockNumber,
         page: Page<'_>,
         lsn: Lsn,
-        age: Age,
+        age: PageOrigin,
     ) {
         let mut last = 0;
         for (offset, item) in page.items().flatten() {
@@ -182,7 +183,14 @@ impl Store {
         self.cut_page(file, block, last, lsn);
     }
 
-    fn observe(&mut self, file: FileNode, tid: Tid, seen: PageTuple<'_>, lsn: Lsn, age: Age) {
+    fn observe(
+        &mut self,
+        file: FileNode,
+        tid: Tid,
+        seen: PageTuple<'_>,
+        lsn: Lsn,
+        age: PageOrigin,
+    ) {
         let held = match self.pages.get(file, tid) {
             Some(Occupant::Skipped(xmin)) if xmin == seen.xmin => return,
             Some(Occupant::Held(id)) => Some(id),
@@ -193,7 +201,7 @@ impl Store {
             let version = self.get(id);
             // Only after the WAL ends can a place have been reused unseen.
             let may_be = || {
-                age == Age::InRange
+                age == PageOrigin::InRange
                     || version.deleted().map_or(Xid::INVALID, |stamp| stamp.xid) == seen.xmax
             };
             version.xmin == seen.xmin || (!version.xmin.is_valid() && may_be())
@@ -229,7 +237,7 @@ impl Store {
             }
             _ => {}
         }
-        if age == Age::Later && (same.is_none() || seen.deleter() != Deleter::None) {
+        if age == PageOrigin::Later && (same.is_none() || seen.deleter() != Deleter::None) {
             version.extras_mut().is_from_later = true;
         }
         if same.is_none() {
@@ -238,7 +246,7 @@ impl Store {
     }
 
     /// Takes in a row of a catalog file. It has no bytes to apply a later update to.
-    pub(super) fn snapshot_row(&mut self, seen: &SnapshotRow, age: Age) {
+    pub(super) fn snapshot_row(&mut self, seen: &SnapshotRow, age: PageOrigin) {
         let held = match self.pages.get(seen.file, seen.tid) {
             Some(Occupant::Skipped(xmin)) if xmin == seen.xmin => return,
             Some(Occupant::Held(id)) => Some(id),
@@ -257,7 +265,7 @@ impl Store {
             let extras = version.extras_mut();
             (extras.deleted, extras.xmax_hint) = (Some(Stamp::unlogged(xid)), Hint::Committed);
         }
-        if age == Age::Later {
+        if age == PageOrigin::Later {
             version.extras_mut().is_from_later = true;
         }
     }
@@ -333,7 +341,7 @@ impl Store {
         id
     }
 
-    fn fill(&mut self, id: VersionId, tuple: Tuple<'_>, decoded: Option<Decoded>) {
+    fn fill(&mut self, id: VersionId, tuple: Tuple<'_>, decoded: Option<DecodedTuple>) {
         let Version { file, tid, .. } = *self.get(id);
         if self.files.kind(file) == Some(FileKind::Unidentified) {
             self.files.learn(file, FileKind::recognise(file.database, tuple, self.layout));

@@ -1,9 +1,12 @@
 //! The finished history: its versions, its transactions, and the WAL that they came from.
 
+use std::sync::OnceLock;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lookup::Lookup;
 use super::operation::Operation;
+use super::revision::RevisionEnds;
 use crate::catalog::mvcc::{CatalogXact, Edit, EditKind, Fate, TemporaryRows, Version, VersionId};
 use crate::catalog::rows::{Catalog, CatalogFiles, Class, FileKind, RowType};
 use crate::pg::{FileNode, Lsn, Oid, Xid};
@@ -17,6 +20,8 @@ pub(crate) struct History {
     pub(in crate::catalog) lookup: Lookup,
     pub(in crate::catalog) fates: FxHashMap<Xid, Fate>,
     pub(in crate::catalog) epochs: Vec<Lsn>,
+    /// Worked out when first needed.
+    pub(in crate::catalog) revision_ends: OnceLock<RevisionEnds>,
     pub(in crate::catalog) files: CatalogFiles,
     pub(in crate::catalog) transactions: Vec<CatalogXact>,
     pub(in crate::catalog) edits: Vec<Edit>,

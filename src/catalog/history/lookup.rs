@@ -12,7 +12,7 @@ use crate::pg::{Lsn, Oid};
 /// Sorted lists of the versions whose content is known.
 pub(in crate::catalog) struct Lookup {
     /// By database and catalog, then by key, and each row's versions from the oldest to the newest.
-    by_key: BTreeMap<(Oid, Catalog), Vec<Entry>>,
+    by_key: BTreeMap<(Oid, Catalog), Vec<KeyedVersion>>,
     /// By database and file number, the last pg_class version of each relation that names it.
     by_file: Vec<((Oid, Oid), VersionId)>,
     /// By database and `chunk_id`, the versions that point to a TOASTed value.
@@ -23,13 +23,13 @@ pub(in crate::catalog) struct Lookup {
 
 /// A version beside its row's key, so that a search touches no version.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(in crate::catalog) struct Entry {
+pub(in crate::catalog) struct KeyedVersion {
     owner: Oid,
     pub(super) member: u32,
     pub(super) id: VersionId,
 }
 
-impl Entry {
+impl KeyedVersion {
     fn is_same_row(&self, other: &Self) -> bool {
         (self.owner, self.member) == (other.owner, other.member)
     }
@@ -43,14 +43,14 @@ pub(super) fn age(version: &Version) -> (CommitPoint, Option<Lsn>, Lsn, Oid) {
 
 impl Lookup {
     pub(in crate::catalog) fn new(versions: &[Version]) -> Self {
-        let mut by_key: BTreeMap<_, Vec<Entry>> = BTreeMap::new();
+        let mut by_key: BTreeMap<_, Vec<KeyedVersion>> = BTreeMap::new();
         let (mut by_file, mut by_toasted_value) = (FxHashMap::default(), Vec::new());
         for (id, version) in (0..).map(VersionId::at).zip(versions) {
             let Some(row) = version.row().filter(|_| !version.extras().has_newer_copy) else {
                 continue;
             };
             let (database, key) = (version.file.database, row.key());
-            let entry = Entry { owner: key.owner, member: key.member, id };
+            let entry = KeyedVersion { owner: key.owner, member: key.member, id };
             by_key.entry((database, key.catalog)).or_default().push(entry);
             if let Row::Class(class) = row {
                 by_file.insert((database, class.file_number(), class.oid, class.relrewrite), id);
@@ -61,7 +61,7 @@ impl Lookup {
         for entries in by_key.values_mut() {
             entries.shrink_to_fit();
             entries.sort_unstable();
-            for row in entries.chunk_by_mut(Entry::is_same_row) {
+            for row in entries.chunk_by_mut(KeyedVersion::is_same_row) {
                 row.sort_by_key(|entry| age(&versions[entry.id.index()]));
             }
         }
@@ -95,18 +95,18 @@ impl Lookup {
     }
 
     /// The versions of a catalog's rows.
-    pub(super) fn all_in(&self, database: Oid, catalog: Catalog) -> &[Entry] {
+    pub(super) fn all_in(&self, database: Oid, catalog: Catalog) -> &[KeyedVersion] {
         self.by_key.get(&(catalog.home(database), catalog)).map_or(&[], Vec::as_slice)
     }
 
     /// Those of the rows that `owner` has.
-    pub(super) fn owned_by(&self, database: Oid, catalog: Catalog, owner: Oid) -> &[Entry] {
+    pub(super) fn owned_by(&self, database: Oid, catalog: Catalog, owner: Oid) -> &[KeyedVersion] {
         let all = self.all_in(database, catalog);
         prefix(&all[all.partition_point(|entry| entry.owner < owner)..], |it| it.owner == owner)
     }
 
     /// Every catalog of every database, each with the versions of its rows.
-    pub(super) fn catalogs(&self) -> impl Iterator<Item = (Catalog, &[Entry])> + Clone {
+    pub(super) fn catalogs(&self) -> impl Iterator<Item = (Catalog, &[KeyedVersion])> + Clone {
         self.by_key.iter().map(|(&(_, catalog), entries)| (catalog, entries.as_slice()))
     }
 
@@ -145,7 +145,7 @@ fn with_key(
 }
 
 /// Splits sorted versions into those of each row, without walking through a row that has many.
-pub(super) fn rows(mut sorted: &[Entry]) -> impl Iterator<Item = &[Entry]> {
+pub(super) fn rows(mut sorted: &[KeyedVersion]) -> impl Iterator<Item = &[KeyedVersion]> {
     std::iter::from_fn(move || {
         let first = *sorted.first()?;
         sorted.split_off(..prefix(sorted, |entry| entry.is_same_row(&first)).len())
@@ -153,7 +153,7 @@ pub(super) fn rows(mut sorted: &[Entry]) -> impl Iterator<Item = &[Entry]> {
 }
 
 /// The leading entries that pass a test, in a time that grows with their number alone.
-fn prefix(sorted: &[Entry], passes: impl Fn(&Entry) -> bool) -> &[Entry] {
+fn prefix(sorted: &[KeyedVersion], passes: impl Fn(&KeyedVersion) -> bool) -> &[KeyedVersion] {
     let mut bound = 1;
     while sorted.get(bound).is_some_and(&passes) {
         bound *= 2;

@@ -5,6 +5,7 @@ mod index_entries;
 mod labels;
 mod lookup;
 mod operation;
+mod revision;
 mod revisions;
 mod view;
 
@@ -13,5 +14,6 @@ pub(crate) use index_entries::{IndexEntries, Reachable};
 pub(crate) use labels::{CATALOG_SCHEMA, PUBLIC_SCHEMA};
 pub(super) use lookup::Lookup;
 pub(crate) use operation::{ObjectChange, Operation, OperationKind};
-pub(crate) use revisions::{Revision, Revisions};
+pub(crate) use revision::Revision;
+pub(crate) use revisions::RevisionCache;
 pub(crate) use view::{Moment, View};

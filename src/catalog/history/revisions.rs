@@ -2,56 +2,67 @@
 //!
 //! Describing a table is slow, and most DDL is about another. So each commit that changes what a
 //! view shows is either one relation's own, or may concern any. A row is of the second kind unless
-//! [`Scopes::of`] has a reason why not.
+//! [`RowScopes::of`] has a reason why not.
 
-use std::ops::Range;
+use std::collections::hash_map::Entry;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::index::History;
 use super::lookup;
+use super::revision::{Revision, RevisionEnds};
 use super::view::Moment;
 use crate::catalog::mvcc::{Stamp, Version};
 use crate::catalog::rows::{self, Attribute, Inherits, Name, Row, Type};
-use crate::pg::{FileNode, Lsn, Oid, Xid};
+use crate::pg::{FileNode, Oid};
 
-/// The moments at which the relation in a file has the same definition, parents, types and
-/// publications.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Revision {
-    pub(crate) lsns: Range<Lsn>,
-    /// A transaction that changes the catalog has revisions of its own.
-    writer: Option<Xid>,
-}
+/// For each file, what was last learnt of its relation.
+pub(crate) struct RevisionCache<T>(FxHashMap<FileNode, (Revision, T)>);
 
-pub(crate) struct Revisions<'a> {
-    history: &'a History,
-    general: Vec<Lsn>,
-    /// By database and relation.
-    own: Vec<((Oid, Oid), Lsn)>,
-}
-
-enum Scope {
+enum RowScope {
     Nothing,
     Relation(Oid),
     Any,
 }
 
-impl<'a> Revisions<'a> {
-    pub(crate) fn of(history: &'a History) -> Self {
+impl<T> Default for RevisionCache<T> {
+    fn default() -> Self {
+        Self(FxHashMap::default())
+    }
+}
+
+impl<T> RevisionCache<T> {
+    #[inline]
+    pub(crate) fn get_or_learn(
+        &mut self,
+        history: &History,
+        file: FileNode,
+        at: Moment,
+        learn: impl FnOnce() -> (Revision, T),
+    ) -> &(Revision, T) {
+        match self.0.entry(file) {
+            Entry::Occupied(known) if history.is_in_revision(at, &known.get().0) => known,
+            other => other.insert_entry(learn()),
+        }
+        .into_mut()
+    }
+}
+
+impl RevisionEnds {
+    fn of(history: &History) -> Self {
         let (mut general, mut own) = (Vec::new(), FxHashSet::default());
         // The rows that are not known may tie any relation to any other.
         if !history.is_complete() || !history.breaks().is_empty() || history.epochs.is_empty() {
-            return Self { history, general: history.epochs.clone(), own: Vec::new() };
+            return Self { general: history.epochs.clone(), own: Vec::new() };
         }
-        let scopes = Scopes::new(history);
+        let scopes = RowScopes::new(history);
         let mut note = |version: &Version, stamp: Option<Stamp>| {
             let Some(commit) = stamp.and_then(|stamp| stamp.commit().lsn()) else { return };
             let database = version.file.database;
-            match version.row().map_or(Scope::Any, |row| scopes.of(database, row)) {
-                Scope::Nothing => {}
-                Scope::Relation(oid) => _ = own.insert(((database, oid), commit)),
-                Scope::Any => general.push(commit),
+            match version.row().map_or(RowScope::Any, |row| scopes.of(database, row)) {
+                RowScope::Nothing => {}
+                RowScope::Relation(oid) => _ = own.insert(((database, oid), commit)),
+                RowScope::Any => general.push(commit),
             }
         };
         for row in history.lookup.catalogs().flat_map(|(_, entries)| lookup::rows(entries)) {
@@ -71,41 +82,33 @@ impl<'a> Revisions<'a> {
         general.dedup();
         let mut own = Vec::from_iter(own);
         own.sort_unstable();
-        Self { history, general, own }
-    }
-
-    #[inline]
-    pub(crate) fn includes(&self, revision: &Revision, at: Moment) -> bool {
-        revision.lsns.contains(&at.lsn) && self.history.catalog_writer(at.xid) == revision.writer
-    }
-
-    pub(crate) fn at(&self, file: FileNode, at: Moment) -> Revision {
-        let (history, lsn) = (self.history, at.lsn);
-        let writer = history.catalog_writer(at.xid);
-        let relation = history.view(file.database, at).relation_in(file);
-        let (shared, own) = match relation.filter(|_| writer.is_none()) {
-            Some(class) => {
-                let key = (file.database, class.oid);
-                let later = &self.own[self.own.partition_point(|it| it.0 < key)..];
-                let own = &later[..later.partition_point(|it| it.0 == key)];
-                (&self.general, around(own, |it| it.1, lsn))
-            }
-            None => {
-                let edits =
-                    history.transaction_of(at.xid).map_or(&[][..], |xact| history.edits_of(xact));
-                (&history.epochs, around(edits, |edit| edit.lsn, lsn))
-            }
-        };
-        let shared = around(shared, |&commit| commit, lsn);
-        Revision { lsns: shared.start.max(own.start)..shared.end.min(own.end), writer }
+        Self { general, own }
     }
 }
 
-/// The LSNs that come after the same ones of these events as `lsn` does.
-fn around<T>(sorted: &[T], position: impl Fn(&T) -> Lsn, lsn: Lsn) -> Range<Lsn> {
-    let (past, future) = sorted.split_at(sorted.partition_point(|event| position(event) < lsn));
-    let after = |event| position(event) + 1;
-    past.last().map_or(Lsn::MIN, after)..future.first().map_or(Lsn::MAX, after)
+impl History {
+    #[inline]
+    pub(crate) fn is_in_revision(&self, at: Moment, revision: &Revision) -> bool {
+        revision.includes(at.lsn, self.catalog_writer(at.xid))
+    }
+
+    pub(crate) fn revision(&self, file: FileNode, at: Moment) -> Revision {
+        let (lsn, writer) = (at.lsn, self.catalog_writer(at.xid));
+        let revision = Revision::unending(writer);
+        match self.view(file.database, at).relation_in(file).filter(|_| writer.is_none()) {
+            Some(class) => {
+                let ends = self.revision_ends.get_or_init(|| RevisionEnds::of(self));
+                let key = (file.database, class.oid);
+                let later = &ends.own[ends.own.partition_point(|it| it.0 < key)..];
+                let own = &later[..later.partition_point(|it| it.0 == key)];
+                revision.around(lsn, &ends.general, |&it| it).around(lsn, own, |it| it.1)
+            }
+            None => {
+                let edits = self.transaction_of(at.xid).map_or(&[][..], |xact| self.edits_of(xact));
+                revision.around(lsn, &self.epochs, |&it| it).around(lsn, edits, |edit| edit.lsn)
+            }
+        }
+    }
 }
 
 /// Whether one version takes over from the other with the same row, or with other privileges only.
@@ -120,7 +123,7 @@ fn is_no_revision(old: &Version, new: &Version) -> bool {
 }
 
 /// What some table's description may read, at any time. Everything is named with its database.
-struct Scopes<'a> {
+struct RowScopes<'a> {
     /// The types of columns, and those that they are made of.
     types: FxHashSet<(Oid, Oid)>,
     /// Theirs. Any type of such a name may hide one in the search path.
@@ -130,7 +133,7 @@ struct Scopes<'a> {
     shared_relations: FxHashSet<(Oid, Oid)>,
 }
 
-impl<'a> Scopes<'a> {
+impl<'a> RowScopes<'a> {
     fn new(history: &'a History) -> Self {
         let all_types = || history.every::<Type>().map(|(at, row)| (at.file.database, row));
         let columns =
@@ -156,8 +159,8 @@ impl<'a> Scopes<'a> {
         }
     }
 
-    fn of(&self, database: Oid, row: &Row) -> Scope {
-        let any_if = |is_read| if is_read { Scope::Any } else { Scope::Nothing };
+    fn of(&self, database: Oid, row: &Row) -> RowScope {
+        let any_if = |is_read| if is_read { RowScope::Any } else { RowScope::Nothing };
         let relation = match row {
             // A row filter may use any built-in function or type, and no other.
             _ if row.key().owner.is_builtin() => None,
@@ -171,6 +174,6 @@ impl<'a> Scopes<'a> {
             _ => row.relation(),
         };
         let own = relation.filter(|&oid| !self.shared_relations.contains(&(database, oid)));
-        own.map_or(Scope::Any, Scope::Relation)
+        own.map_or(RowScope::Any, RowScope::Relation)
     }
 }

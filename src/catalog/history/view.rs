@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::index::History;
-use super::lookup::{self, Entry};
+use super::lookup::{self, KeyedVersion};
 use crate::catalog::mvcc::{CommitPoint, Content, Fate, Stamp, Version};
 use crate::catalog::rows::{Attribute, Catalog, Chunk, Class, RowType, StoredText};
 use crate::pg::{FileNode, Lsn, Oid, Xid};
@@ -101,7 +101,7 @@ impl History {
     }
 
     /// The versions of its row that are older than it, and the others.
-    fn same_row(&self, version: &Version) -> Option<(&[Entry], &[Entry])> {
+    fn same_row(&self, version: &Version) -> Option<(&[KeyedVersion], &[KeyedVersion])> {
         let key = version.row()?.key();
         let owned = self.lookup.owned_by(version.file.database, key.catalog, key.owner);
         let later = &owned[owned.partition_point(|entry| entry.member < key.member)..];
@@ -131,7 +131,7 @@ impl History {
 
     fn with_rows<'a, T: RowType>(
         &'a self,
-        entries: &'a [Entry],
+        entries: &'a [KeyedVersion],
     ) -> impl Iterator<Item = (&'a Version, &'a T)> {
         let versions = entries.iter().map(|entry| self.version(entry.id));
         versions.filter_map(|version| Some((version, T::of(version.row()?)?)))
@@ -220,21 +220,25 @@ impl<'a> View<'a> {
         version.visibility(self.writer.map(|(top, _)| top)).contains(&self.lsn)
     }
 
-    fn visible<T: RowType>(self, sorted: &'a [Entry]) -> impl Iterator<Item = &'a T> + use<'a, T> {
+    fn visible<T: RowType>(
+        self,
+        sorted: &'a [KeyedVersion],
+    ) -> impl Iterator<Item = &'a T> + use<'a, T> {
         lookup::rows(sorted).filter_map(move |row| T::of(self.current(row)?.row()?))
     }
 
     /// Which of one row's versions it sees.
-    fn current(self, row: &[Entry]) -> Option<&'a Version> {
-        let version = |entry: &Entry| self.history.version(entry.id);
+    fn current(self, row: &[KeyedVersion]) -> Option<&'a Version> {
+        let version = |entry: &KeyedVersion| self.history.version(entry.id);
         if let [only] = row {
             return Some(version(only)).filter(|only| self.sees(only));
         }
-        let from = |entry: &Entry| version(entry).known_from();
+        let from = |entry: &KeyedVersion| version(entry).known_from();
         let committed = &row[..row.partition_point(|entry| from(entry) <= self.lsn)];
         let own = self.writer.map_or(&[][..], |(_, commit)| {
-            let is_written =
-                |it: &Entry| (from(it), version(it).inserted.record()) < (commit, Some(self.lsn));
+            let is_written = |it: &KeyedVersion| {
+                (from(it), version(it).inserted.record()) < (commit, Some(self.lsn))
+            };
             &row[row.partition_point(|entry| from(entry) < commit)..row.partition_point(is_written)]
         });
         // Only the last commit's versions can be current; at a commit's own LSN, the one before.

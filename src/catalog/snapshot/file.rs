@@ -61,7 +61,7 @@ struct RowLine {
 
 #[derive(Serialize)]
 #[serde(untagged)]
-enum Line {
+enum FileLine {
     Header(Header),
     Row(RowLine),
 }
@@ -83,9 +83,9 @@ pub(crate) fn lines(snapshot: &Snapshot) -> impl Iterator<Item = impl Serialize>
     };
     let rows = rows.iter().filter_map(|&SnapshotRow { file, tid, xmin, xmax, ref row }| {
         let (file, tid) = ((file.tablespace, file.database, file.number), (tid.block, tid.offset));
-        Some(Line::Row(RowLine { file, tid, xmin, xmax, row: StoredRow::store(row)? }))
+        Some(FileLine::Row(RowLine { file, tid, xmin, xmax, row: StoredRow::store(row)? }))
     });
-    std::iter::once(Line::Header(header)).chain(rows)
+    std::iter::once(FileLine::Header(header)).chain(rows)
 }
 
 pub(crate) fn read(path: &Path) -> Result<Snapshot, Error> {

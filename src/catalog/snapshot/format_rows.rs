@@ -5,7 +5,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::format_values::{Char, FormOf, LongText, Missing, Text};
+use super::format_values::{Char, FormOf, LongText, Missing, TextForm};
 use crate::catalog::rows::{self, Catalog, Row};
 use crate::pg::Oid;
 
@@ -71,52 +71,52 @@ macro_rules! stored_rows {
 }
 
 stored_structs! {
-    FunctionDetails { arguments: Box<[Oid]>, result: Oid, symbol: Option<Text>, library: Option<Text>, };
-    Locale { provider: Char, collate: Option<Text>, ctype: Option<Text>, name: Option<Text>, };
+    FunctionDetails { arguments: Box<[Oid]>, result: Oid, symbol: Option<TextForm>, library: Option<TextForm>, };
+    Locale { provider: Char, collate: Option<TextForm>, ctype: Option<TextForm>, name: Option<TextForm>, };
 }
 
 stored_rows! {
     Class {
-        oid: Oid, name: Text, namespace: Oid, of_type: Oid, owner: Oid, access_method: Oid,
+        oid: Oid, name: TextForm, namespace: Oid, of_type: Oid, owner: Oid, access_method: Oid,
         file: Oid, tablespace: Oid, toast: Oid, persistence: Char, kind: Char, columns: i16,
         row_security: bool, force_row_security: bool, replica_identity: Char, is_partition: bool,
         #[serde(default = "not_ruled_out")] may_have_children: bool,
         #[serde(rename = "rewrites")] relrewrite: Oid,
     } without options, privileges;
     Attribute {
-        relation: Oid, number: i16, name: Text, type_oid: Oid, type_modifier: i32, len: i16,
+        relation: Oid, number: i16, name: TextForm, type_oid: Oid, type_modifier: i32, len: i16,
         align: Char, not_null: bool, identity: Char, generated: Char, is_dropped: bool,
         #[serde(default)] has_custom_collation: bool,
         missing: Option<Box<Missing>>,
     } without settings, privileges;
     Type {
-        oid: Oid, name: Text, namespace: Oid, len: i16, align: Char, kind: Char, delimiter: Char,
+        oid: Oid, name: TextForm, namespace: Oid, len: i16, align: Char, kind: Char, delimiter: Char,
         relation: Oid, element: Oid, base: Oid, output: Oid, send: Oid,
     };
     Function {
-        oid: Oid, name: Text, namespace: Oid, language: Oid, details: Option<Box<FunctionDetails>>,
+        oid: Oid, name: TextForm, namespace: Oid, language: Oid, details: Option<Box<FunctionDetails>>,
     };
-    Enum { oid: Oid, type_oid: Oid, label: Text, };
+    Enum { oid: Oid, type_oid: Oid, label: TextForm, };
     Range {
         type_oid: Oid, subtype: Oid, multirange: Oid,
         #[serde(default)] canonical: Oid,
         #[serde(default)] difference: Oid,
     };
-    Namespace { oid: Oid, name: Text, } without users;
+    Namespace { oid: Oid, name: TextForm, } without users;
     Index {
         oid: Oid, relation: Oid, is_primary: bool, is_immediate: bool, is_clustered: bool,
         is_valid: bool, is_replica_identity: bool, key: Box<[i16]>,
     } without has_builtin_classes;
     Inherits { relation: Oid, parent: Oid, is_detaching: bool, };
     Constraint {
-        oid: Oid, name: Text, relation: Oid, kind: Char, is_inherited: bool, is_validated: bool,
+        oid: Oid, name: TextForm, relation: Oid, kind: Char, is_inherited: bool, is_validated: bool,
     } without settings;
     ColumnDefault { oid: Oid, relation: Oid, number: i16, };
-    Trigger { oid: Oid, name: Text, relation: Oid, enabled: Char, };
-    Rule { oid: Oid, name: Text, relation: Oid, enabled: Char, };
+    Trigger { oid: Oid, name: TextForm, relation: Oid, enabled: Char, };
+    Rule { oid: Oid, name: TextForm, relation: Oid, enabled: Char, };
     Policy { oid: Oid, relation: Oid, };
     Publication {
-        oid: Oid, name: Text, all_tables: bool, inserts: bool, updates: bool, deletes: bool,
+        oid: Oid, name: TextForm, all_tables: bool, inserts: bool, updates: bool, deletes: bool,
         truncates: bool, via_root: bool, generated_columns: bool,
     };
     PublishedTable {
@@ -125,17 +125,17 @@ stored_rows! {
         columns: Option<Box<[i16]>>,
     };
     PublishedSchema { oid: Oid, publication: Oid, namespace: Oid, };
-    Database { oid: Oid, name: Text, encoding: i32, tablespace: Oid, locale: Option<Box<Locale>>, };
-    Role { oid: Oid, name: Text, can_replicate: bool, };
+    Database { oid: Oid, name: TextForm, encoding: i32, tablespace: Oid, locale: Option<Box<Locale>>, };
+    Role { oid: Oid, name: TextForm, can_replicate: bool, };
     RoleMember { oid: Oid, role: Oid, member: Oid, };
-    Operator { oid: Oid, name: Text, namespace: Oid, left: Oid, right: Oid, };
+    Operator { oid: Oid, name: TextForm, namespace: Oid, left: Oid, right: Oid, };
     Collation {
-        oid: Oid, name: Text, namespace: Oid, encoding: i32, is_deterministic: bool,
+        oid: Oid, name: TextForm, namespace: Oid, encoding: i32, is_deterministic: bool,
         locale: Box<Locale>,
     };
-    TextSearchConfig { oid: Oid, name: Text, namespace: Oid, };
-    TextSearchDictionary { oid: Oid, name: Text, namespace: Oid, };
-    Origin { oid: Oid, name: Option<Text>, };
+    TextSearchConfig { oid: Oid, name: TextForm, namespace: Oid, };
+    TextSearchDictionary { oid: Oid, name: TextForm, namespace: Oid, };
+    Origin { oid: Oid, name: Option<TextForm>, };
 }
 
 fn not_ruled_out() -> bool {

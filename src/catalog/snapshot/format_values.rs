@@ -51,12 +51,12 @@ impl<T, F: FormOf<T>> FormOf<Box<T>> for Box<F> {
 /// A string, or the bytes of one that is not UTF-8.
 #[derive(Serialize, Deserialize)]
 #[serde(untagged)]
-pub(super) enum Text {
+pub(super) enum TextForm {
     Utf8(String),
     Bytes(Vec<u8>),
 }
 
-impl Text {
+impl TextForm {
     fn new(bytes: &[u8]) -> Self {
         String::from_utf8(bytes.into()).map_or_else(|raw| Self::Bytes(raw.into_bytes()), Self::Utf8)
     }
@@ -69,7 +69,7 @@ impl Text {
     }
 }
 
-impl FormOf<Name> for Text {
+impl FormOf<Name> for TextForm {
     fn store(name: &Name) -> Self {
         Self::new(name.bytes())
     }
@@ -81,12 +81,12 @@ impl FormOf<Name> for Text {
 
 /// A long text; null where the row has none, or only points to one.
 #[derive(Default, Serialize, Deserialize)]
-pub(super) struct LongText(Option<Text>);
+pub(super) struct LongText(Option<TextForm>);
 
 impl FormOf<Option<Box<StoredText>>> for LongText {
     fn store(stored: &Option<Box<StoredText>>) -> Self {
         Self(match stored.as_deref() {
-            Some(StoredText::Inline(text)) => Some(Text::new(text)),
+            Some(StoredText::Inline(text)) => Some(TextForm::new(text)),
             Some(StoredText::Toasted(_)) | None => None,
         })
     }

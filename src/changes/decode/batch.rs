@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::tables::EncodedTable;
-use super::toast::Chunks;
+use super::toast::UnclaimedChunks;
 use super::trace::TracedRecord;
 use crate::changes::format::entry::{BLOCK_LEN, Entries};
 use crate::changes::model::change::OwnedChange;
@@ -17,9 +17,9 @@ use crate::xact::{Landmark, Prepared};
 
 /// What the ordered stage must do, in LSN order. A range is of [`Batch::packed`].
 pub(crate) enum BatchEvent {
-    Entries(Writer, Range<usize>),
+    Entries(WritingXact, Range<usize>),
     /// Entries about a row of an unknown file, which at `logical` is a catalog's or a rewrite's.
-    UnlessLogical(Writer, Range<usize>),
+    UnlessLogical(WritingXact, Range<usize>),
     /// A TRUNCATE that the catalog shows. At `logical` it has a record of its own.
     Truncation(Truncation),
     Row(Xid, Box<DeferredRow>),
@@ -47,7 +47,7 @@ pub(crate) enum BatchEvent {
 
 /// A transaction or subtransaction, and its database.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Writer {
+pub(crate) struct WritingXact {
     pub(crate) xid: Xid,
     pub(crate) database: Oid,
 }
@@ -58,7 +58,7 @@ pub(crate) struct DeferredRow {
     pub(crate) target: Arc<EncodedTable>,
     pub(crate) change: OwnedChange,
     /// The chunks that the row's own batch had for it.
-    pub(crate) chunks: Chunks,
+    pub(crate) chunks: UnclaimedChunks,
 }
 
 #[derive(Default)]
@@ -66,14 +66,19 @@ pub(crate) struct Batch {
     pub(crate) events: Vec<BatchEvent>,
     pub(crate) packed: Vec<u8>,
     /// The chunks whose row has not come yet.
-    pub(crate) chunks: FxHashMap<Xid, Chunks>,
+    pub(crate) chunks: FxHashMap<Xid, UnclaimedChunks>,
     /// The end of its last record.
     pub(crate) end: Lsn,
 }
 
 impl Batch {
     /// Gives a transaction the entries of its record at `lsn`.
-    pub(super) fn write(&mut self, writer: Writer, lsn: Lsn, write: impl FnOnce(&mut Entries<'_>)) {
+    pub(super) fn write(
+        &mut self,
+        writer: WritingXact,
+        lsn: Lsn,
+        write: impl FnOnce(&mut Entries<'_>),
+    ) {
         let start = self.packed.len();
         write(&mut Entries { lsn, packed: &mut self.packed });
         self.add_entries(writer, start);
@@ -81,7 +86,7 @@ impl Batch {
 
     /// Gives the entries from `start` on to a transaction, joining them to its last if it can.
     #[inline]
-    pub(super) fn add_entries(&mut self, writer: Writer, start: usize) {
+    pub(super) fn add_entries(&mut self, writer: WritingXact, start: usize) {
         let end = self.packed.len();
         match self.events.last_mut() {
             _ if start == end => {}

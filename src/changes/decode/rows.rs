@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashSet;
 
-use super::batch::{Batch, BatchEvent, DeferredRow, Writer};
+use super::batch::{Batch, BatchEvent, DeferredRow, WritingXact};
 use super::chooser::Chooser;
 use super::tables::{EncodedTable, WorkerCache};
 use super::tuple::RowBuffers;
@@ -17,7 +17,7 @@ use crate::changes::model::change::{Change, LoggedRow, OwnedChange};
 use crate::changes::model::table::{Column, Table};
 use crate::changes::old_rows::complete::{NewBuffers, shape};
 use crate::changes::old_rows::finder::{Cursors, Finder};
-use crate::changes::schema::lookup::Found;
+use crate::changes::schema::lookup::RelationUse;
 use crate::pg::{Malformed, Xid};
 use crate::rmgr::heap::OldRow;
 use crate::wal::Record;
@@ -38,7 +38,7 @@ pub(super) struct RowDecoder<'a> {
 /// A batch, and what its worker keeps while it fills it.
 #[derive(Default)]
 pub(crate) struct RowWork {
-    pub(crate) output: Output,
+    pub(crate) output: DecodeOutput,
     cache: WorkerCache,
     cursors: Cursors,
     new: NewBuffers,
@@ -46,7 +46,7 @@ pub(crate) struct RowWork {
 }
 
 #[derive(Default)]
-pub(crate) struct Output {
+pub(crate) struct DecodeOutput {
     pub(crate) batch: Batch,
     /// Transactions known to have no chunks waiting in an earlier batch. An update logs a row lock
     /// before it writes or keeps any TOASTed value, and that record is the proof.
@@ -59,7 +59,7 @@ pub(crate) struct Output {
 impl RowDecoder<'_> {
     /// Whether rows like this one are read at all, if only as TOAST chunks.
     pub(super) fn is_read(&self, work: &mut RowWork, at: Moment, row: &LoggedRow<'_>) -> bool {
-        !matches!(self.chooser.tables.of_file(row.file, at, &mut work.cache), Found::Ignored)
+        !matches!(self.chooser.tables.of_file(row.file, at, &mut work.cache), RelationUse::Ignored)
     }
 
     #[inline]
@@ -71,21 +71,21 @@ impl RowDecoder<'_> {
     ) -> Result<(), Malformed> {
         let RowWork { output, cache, cursors, new, shaped } = work;
         let at = Moment { lsn: record.lsn(), xid: record.xid() };
-        let writer = Writer { xid: at.xid, database: row.file.database };
+        let writer = WritingXact { xid: at.xid, database: row.file.database };
         let found = self.chooser.tables.of_file(row.file, at, cache);
         // At `logical`, such a row is a catalog's or a rewrite's.
         let is_unmarked = !row.is_logical && row.new.is_some();
         match (found, self.finder) {
-            (Found::Table(_), None) if is_unmarked => {
+            (RelationUse::Table(_), None) if is_unmarked => {
                 output.batch.write(writer, at.lsn, |out| out.push(EntryKind::NotLogical, |_| {}));
             }
             (_, None) if is_unmarked => {}
-            (Found::Toast, _) => {
+            (RelationUse::Toast, _) => {
                 if let Some(chunk) = new.version(record, row, None)? {
                     output.batch.chunks.entry(at.xid).or_default().add(chunk)?;
                 }
             }
-            (Found::Table(target), finder) if self.chooser.reads(target, row.operation) => {
+            (RelationUse::Table(target), finder) if self.chooser.reads(target, row.operation) => {
                 let table = &target.table;
                 let finder = finder.filter(|finder| finder.wanted.detail.needs_old(row, table));
                 let old = finder.and_then(|finder| finder.version(row, at.lsn, cursors));
@@ -108,7 +108,7 @@ impl RowDecoder<'_> {
                     }
                 }
             }
-            (Found::Unknown(reason) | Found::Refused(reason), _)
+            (RelationUse::Unknown(reason) | RelationUse::Refused(reason), _)
                 if self.chooser.filter.operations.has(row.operation) =>
             {
                 let change = Change { new: new.version(record, row, None)?, ..row.change() };
@@ -130,12 +130,12 @@ impl RowDecoder<'_> {
     #[inline]
     fn encode(
         &self,
-        output: &mut Output,
+        output: &mut DecodeOutput,
         target: &Arc<EncodedTable>,
         at: Moment,
         change: Change<'_>,
     ) {
-        let Output { batch, without_earlier_chunks, rows, .. } = output;
+        let DecodeOutput { batch, without_earlier_chunks, rows, .. } = output;
         let with_pointers = change.new.filter(|tuple| tuple.has_toast_pointers());
         let mut chunks =
             with_pointers.and_then(|_| batch.chunks.remove(&at.xid)).unwrap_or_default();
@@ -159,7 +159,7 @@ impl RowDecoder<'_> {
     #[cold]
     fn encode_without_old(
         &self,
-        output: &mut Output,
+        output: &mut DecodeOutput,
         target: &Arc<EncodedTable>,
         at: Moment,
         row: &LoggedRow<'_>,
@@ -180,14 +180,14 @@ impl RowDecoder<'_> {
     }
 }
 
-fn writer(table: &Table, at: Moment) -> Writer {
-    Writer { xid: at.xid, database: table.database }
+fn writer(table: &Table, at: Moment) -> WritingXact {
+    WritingXact { xid: at.xid, database: table.database }
 }
 
 #[inline]
 fn complete<'b>(
     finder: &Finder<'_>,
-    output: &mut Output,
+    output: &mut DecodeOutput,
     table: &Table,
     at: Moment,
     change: Change<'b>,

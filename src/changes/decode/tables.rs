@@ -1,16 +1,15 @@
 //! Saves the workers from describing a table again while its definition stays the same.
 
 use std::collections::VecDeque;
-use std::collections::hash_map::Entry;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use rustc_hash::FxHashMap;
 
-use crate::catalog::{Moment, Revision, Revisions};
+use crate::catalog::{Moment, Revision, RevisionCache};
 use crate::changes::format::traits::{Encoder, RowEncoder};
 use crate::changes::model::operation::ChangeKind;
 use crate::changes::model::table::Table;
-use crate::changes::schema::lookup::{Found, Schemas};
+use crate::changes::schema::lookup::{RelationUse, Schemas};
 use crate::pg::FileNode;
 
 /// The shared cache starts afresh at this many files, so that dropped tables do not pile up.
@@ -32,23 +31,20 @@ impl EncodedTable {
     }
 }
 
-type Cached = (Revision, Found<Arc<EncodedTable>>);
+type Cached = (Revision, RelationUse<Arc<EncodedTable>>);
 
 /// A worker's own cache, which needs no lock.
-#[derive(Default)]
-pub(crate) struct WorkerCache(FxHashMap<FileNode, Cached>);
+pub(crate) type WorkerCache = RevisionCache<RelationUse<Arc<EncodedTable>>>;
 
 pub(crate) struct TableCache<'a> {
     schemas: &'a Schemas<'a>,
     encoder: &'a dyn Encoder,
-    revisions: Revisions<'a>,
     shared: RwLock<FxHashMap<FileNode, VecDeque<Cached>>>,
 }
 
 impl<'a> TableCache<'a> {
     pub(crate) fn new(schemas: &'a Schemas<'a>, encoder: &'a dyn Encoder) -> Self {
-        let revisions = Revisions::of(schemas.history);
-        Self { schemas, encoder, revisions, shared: RwLock::default() }
+        Self { schemas, encoder, shared: RwLock::default() }
     }
 
     #[inline]
@@ -57,22 +53,19 @@ impl<'a> TableCache<'a> {
         file: FileNode,
         at: Moment,
         cache: &'r mut WorkerCache,
-    ) -> &'r Found<Arc<EncodedTable>> {
-        let cached = match cache.0.entry(file) {
-            Entry::Occupied(known) if self.revisions.includes(&known.get().0, at) => known,
-            other => other.insert_entry(self.of_file_shared(file, at)),
-        };
-        &cached.into_mut().1
+    ) -> &'r RelationUse<Arc<EncodedTable>> {
+        &cache.get_or_learn(self.schemas.history, file, at, || self.of_file_shared(file, at)).1
     }
 
     fn of_file_shared(&self, file: FileNode, at: Moment) -> Cached {
+        let history = self.schemas.history;
         let shared = self.shared.read().unwrap_or_else(PoisonError::into_inner);
         let mut known = shared.get(&file).into_iter().flatten();
-        if let Some(cached) = known.find(|it| self.revisions.includes(&it.0, at)) {
+        if let Some(cached) = known.find(|it| history.is_in_revision(at, &it.0)) {
             return cached.clone();
         }
         drop(shared);
-        let cached = (self.revisions.at(file, at), self.describe(file, at));
+        let cached = (history.revision(file, at), self.describe(file, at));
         let mut shared = self.shared.write().unwrap_or_else(PoisonError::into_inner);
         if shared.len() >= MAX_FILES {
             shared.clear();
@@ -83,16 +76,16 @@ impl<'a> TableCache<'a> {
         cached
     }
 
-    fn describe(&self, file: FileNode, at: Moment) -> Found<Arc<EncodedTable>> {
+    fn describe(&self, file: FileNode, at: Moment) -> RelationUse<Arc<EncodedTable>> {
         match self.schemas.of_file(file, at) {
-            Found::Table(table) => match self.encoder.rows_of(&table) {
-                Ok(encoder) => Found::Table(Arc::new(EncodedTable { table, encoder })),
-                Err(reason) => Found::Refused(format!("{}: {reason}", table.name()).into()),
+            RelationUse::Table(table) => match self.encoder.rows_of(&table) {
+                Ok(encoder) => RelationUse::Table(Arc::new(EncodedTable { table, encoder })),
+                Err(reason) => RelationUse::Refused(format!("{}: {reason}", table.name()).into()),
             },
-            Found::Toast => Found::Toast,
-            Found::Ignored => Found::Ignored,
-            Found::Unknown(reason) => Found::Unknown(reason),
-            Found::Refused(reason) => Found::Refused(reason),
+            RelationUse::Toast => RelationUse::Toast,
+            RelationUse::Ignored => RelationUse::Ignored,
+            RelationUse::Unknown(reason) => RelationUse::Unknown(reason),
+            RelationUse::Refused(reason) => RelationUse::Refused(reason),
         }
     }
 }

@@ -6,14 +6,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::changes::model::table::Table;
-use crate::heap::toast::Chunk;
+use crate::heap::toast::ToastChunk;
 use crate::pg::tuple::{Stored, Tuple};
 use crate::pg::varlena::{ToastPointer, Varlena};
 use crate::pg::{Malformed, Oid};
 
 /// The chunks that one transaction has written and that no row has claimed yet.
 #[derive(Debug, Default)]
-pub(crate) struct Chunks(FxHashMap<Oid, ChunkRun>);
+pub(crate) struct UnclaimedChunks(FxHashMap<Oid, ChunkRun>);
 
 /// Consecutive chunks of one value.
 #[derive(Debug)]
@@ -22,10 +22,10 @@ struct ChunkRun {
     bytes: Vec<u8>,
 }
 
-impl Chunks {
+impl UnclaimedChunks {
     /// Adds a TOAST table's row.
     pub(crate) fn add(&mut self, tuple: Tuple<'_>) -> Result<(), Malformed> {
-        let Chunk { value, number, bytes } = Chunk::parse(tuple)?;
+        let ToastChunk { value, number, bytes } = ToastChunk::parse(tuple)?;
         self.extend(value, number..number.saturating_add(1), bytes);
         Ok(())
     }
@@ -91,8 +91,8 @@ pub(crate) fn pointers(table: &Table, tuple: Tuple<'_>) -> impl Iterator<Item = 
 mod tests {
     use super::*;
 
-    fn chunks(runs: &[(u32, &str)]) -> Chunks {
-        let mut chunks = Chunks::default();
+    fn chunks(runs: &[(u32, &str)]) -> UnclaimedChunks {
+        let mut chunks = UnclaimedChunks::default();
         for &(number, bytes) in runs {
             chunks.extend(Oid(7), number..number + 1, bytes.as_bytes());
         }

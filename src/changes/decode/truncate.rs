@@ -5,7 +5,7 @@ use crate::catalog::Moment;
 use crate::changes::format::entry::Entries;
 use crate::changes::model::change::Change;
 use crate::changes::model::operation::ChangeKind;
-use crate::changes::schema::lookup::{Found, Schemas};
+use crate::changes::schema::lookup::{RelationUse, Schemas};
 use crate::pg::Oid;
 use crate::rmgr::heap::Truncate;
 
@@ -21,12 +21,12 @@ pub(crate) fn write_truncate(
     let (operation, mut tables) = (ChangeKind::Truncate, Vec::new());
     for (oid, at) in relations {
         match schemas.of_oid(truncate.database, oid, at) {
-            Found::Table(table) if !printer.conditions.apply_to(&table) => {}
-            Found::Table(table) if table.operations.has(operation) => {
+            RelationUse::Table(table) if !printer.conditions.apply_to(&table) => {}
+            RelationUse::Table(table) if table.operations.has(operation) => {
                 warn_if_unsure(&table, entries);
                 tables.push(table);
             }
-            Found::Table(table) if table.root.is_some() && truncate.relations.is_empty() => {
+            RelationUse::Table(table) if table.root.is_some() && truncate.relations.is_empty() => {
                 let cause = format_args!(
                     "{}: below wal_level = logical nothing tells whether a TRUNCATE was of this \
                      table or of a partition",
@@ -34,7 +34,7 @@ pub(crate) fn write_truncate(
                 );
                 entries.warning(cause, "it is left out, and --table gives it");
             }
-            Found::Unknown(reason) | Found::Refused(reason) => {
+            RelationUse::Unknown(reason) | RelationUse::Refused(reason) => {
                 printer.write_undecoded(
                     &reason,
                     Change { operation, old: None, new: None },

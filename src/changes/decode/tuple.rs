@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::ops::Range;
 
 use super::tables::EncodedTable;
-use super::toast::Chunks;
+use super::toast::UnclaimedChunks;
 use crate::catalog::Moment;
 use crate::changes::conditions::Conditions;
 use crate::changes::format::entry::Entries;
@@ -15,7 +15,7 @@ use crate::changes::model::charset::Charset;
 use crate::changes::model::operation::ChangeKind;
 use crate::changes::model::row::{Cell, Decoded, DecodedRow};
 use crate::changes::model::table::{Column, OlderRows, Table};
-use crate::changes::row_filter::apply::Wanted;
+use crate::changes::row_filter::apply::WantedChanges;
 use crate::changes::schema::check::{LACKS_MISSING_VALUE, NOT_KNOWN_TO_BE_CHOSEN};
 use crate::changes::types::{Dialect, NameIndex, Scope, Unprintable};
 use crate::pg::tuple::{Stored, Tuple};
@@ -32,7 +32,7 @@ pub(crate) struct ChangePrinter<'a> {
     /// When `reg*` values take their names, if not at their own row's moment.
     pub(crate) names_at: Option<Moment>,
     pub(crate) charset: &'a Charset,
-    pub(crate) wanted: Wanted,
+    pub(crate) wanted: WantedChanges,
     pub(crate) conditions: &'a Conditions,
 }
 
@@ -50,7 +50,7 @@ impl ChangePrinter<'_> {
         EncodedTable { table, encoder }: &EncodedTable,
         xid: Xid,
         change: Change<'_>,
-        chunks: &mut Chunks,
+        chunks: &mut UnclaimedChunks,
         rows: &mut RowBuffers,
         entries: &mut Entries<'_>,
     ) {
@@ -92,7 +92,7 @@ impl ChangePrinter<'_> {
         table: &Table,
         change: Change<'_>,
         at: Moment,
-        chunks: Option<&Chunks>,
+        chunks: Option<&UnclaimedChunks>,
     ) -> Option<bool> {
         if self.conditions.is_empty() {
             return Some(true);
@@ -107,7 +107,7 @@ impl ChangePrinter<'_> {
         table: &Table,
         change: Change<'_>,
         at: Moment,
-        chunks: &mut Chunks,
+        chunks: &mut UnclaimedChunks,
         entries: &mut Entries<'_>,
     ) -> Option<ChangeKind> {
         let outcome = match self.matches(table, change, at, Some(chunks)) {
@@ -161,7 +161,7 @@ pub(crate) fn read_stored_row(
     row: &mut DecodedRow,
     entries: &mut Entries<'_>,
 ) -> Result<(), Malformed> {
-    let (charset, chunks) = (&Charset::UTF8, &mut Chunks::default());
+    let (charset, chunks) = (&Charset::UTF8, &mut UnclaimedChunks::default());
     TupleReader { charset, dialect, table, chunks, entries }.read(tuple, RowVersion::Old, row)
 }
 
@@ -178,7 +178,7 @@ struct TupleReader<'a, 'b> {
     charset: &'a Charset,
     dialect: Dialect<'a>,
     table: &'a Table,
-    chunks: &'a mut Chunks,
+    chunks: &'a mut UnclaimedChunks,
     entries: &'a mut Entries<'b>,
 }
 

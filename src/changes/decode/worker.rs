@@ -2,7 +2,7 @@
 //!
 //! It models PostgreSQL's `decode.c`, and goes on to do the output plugin's work as well.
 
-use super::batch::{Batch, BatchEvent, Writer};
+use super::batch::{Batch, BatchEvent, WritingXact};
 use super::chooser::Chooser;
 use super::rows::{RowDecoder, RowWork};
 use super::trace::Tracer;
@@ -189,7 +189,7 @@ impl<'a> ChangeDecoder<'a> {
             {
                 let Chooser { schemas, printer, .. } = self.chooser;
                 let relations = truncate.relations.iter().map(|oid| (oid, at));
-                let writer = Writer { xid: at.xid, database: truncate.database };
+                let writer = WritingXact { xid: at.xid, database: truncate.database };
                 output.batch.write(writer, at.lsn, |entries| {
                     write_truncate(schemas, printer, &truncate, relations, entries);
                 });
@@ -233,7 +233,7 @@ impl<'a> ChangeDecoder<'a> {
             printer.encoder.message(message, record.end(), encoding, entries);
         };
         if message.transactional {
-            batch.write(Writer { xid: record.xid(), database: message.database }, lsn, write);
+            batch.write(WritingXact { xid: record.xid(), database: message.database }, lsn, write);
         } else if filter.commits.contains(&lsn) && filter.xids.is_empty() {
             let start = batch.packed.len();
             write(&mut Entries { lsn, packed: &mut batch.packed });

@@ -12,7 +12,7 @@ use crate::changes::types::Scalar;
 use crate::pg::Append;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Format {
+pub(crate) enum TableFormat {
     Copy,
     Csv,
     Sql,
@@ -21,8 +21,8 @@ pub(crate) enum Format {
 
 /// What the output looks like.
 #[derive(Clone, Debug)]
-pub(crate) struct Shape {
-    pub(crate) format: Format,
+pub(crate) struct OutputShape {
+    pub(crate) format: TableFormat,
     /// Whether CSV starts with the columns' names.
     pub(crate) has_header: bool,
     /// Whether a script starts by creating its table.
@@ -31,16 +31,16 @@ pub(crate) struct Shape {
     pub(crate) into: Option<String>,
 }
 
-impl Shape {
+impl OutputShape {
     /// Whether the output is a script for psql.
     pub(super) fn is_script(&self) -> bool {
-        self.format == Format::Sql || self.creates_table || self.into.is_some()
+        self.format == TableFormat::Sql || self.creates_table || self.into.is_some()
     }
 
     /// As COPY does, this leaves generated columns to the server. But the expression of one is not
     /// known, so a table that the script creates has it as a plain column.
     fn columns<'t>(&self, table: &'t Table) -> impl Iterator<Item = &'t Column> + Clone + use<'t> {
-        let has_stored = self.creates_table || self.format == Format::Json;
+        let has_stored = self.creates_table || self.format == TableFormat::Json;
         let columns = table.relation.shown_columns().map(|(_, column)| column);
         columns.filter(move |column| match column.generation {
             Generation::Stored => has_stored,
@@ -73,7 +73,7 @@ impl Shape {
             if self.creates_table {
                 out.text(&self.create_table(table, view));
             }
-            if self.format == Format::Copy {
+            if self.format == TableFormat::Copy {
                 out.display(format_args!("COPY {} FROM stdin;\n", self.target(table)));
             }
         }
@@ -83,7 +83,7 @@ impl Shape {
     pub(super) fn closing(&self) -> &'static [u8] {
         match self.format {
             _ if !self.is_script() => b"",
-            Format::Copy => b"\\.\nCOMMIT;\n",
+            TableFormat::Copy => b"\\.\nCOMMIT;\n",
             _ => b"COMMIT;\n",
         }
     }
@@ -118,7 +118,7 @@ impl Shape {
             let (index, _) = store.relation.shown_columns().find(|it| it.1.name == column.name)?;
             let mut key = Vec::new();
             key.json_string(column.name.as_bytes());
-            Some(Field { index, key, scalar: column.own_scalar() })
+            Some(OutputColumn { index, key, scalar: column.own_scalar() })
         };
         let fields: Vec<_> = self.columns(table).map(field).collect::<Option<_>>()?;
         let has_identity =
@@ -130,13 +130,13 @@ impl Shape {
 }
 
 pub(super) struct RowWriter {
-    format: Format,
-    fields: Vec<Field>,
+    format: TableFormat,
+    fields: Vec<OutputColumn>,
     /// A statement up to its values.
     insert: String,
 }
 
-struct Field {
+struct OutputColumn {
     /// Where a decoded row has its value.
     index: usize,
     /// Its name in JSON.
@@ -152,7 +152,7 @@ impl RowWriter {
         let values = self.fields.iter().map(|field| (field, row.value(field.index)));
         let is_exact = values.clone().all(|(_, value)| matches!(value, Cell::Null | Cell::Text(_)));
         match self.format {
-            Format::Json => {
+            TableFormat::Json => {
                 out.push(b'{');
                 out.separated(
                     ",",
@@ -174,19 +174,19 @@ impl RowWriter {
                 out.push(b'}');
             }
             _ if !is_exact => return false,
-            Format::Copy => out.separated("\t", values, |out, (_, value)| match value {
+            TableFormat::Copy => out.separated("\t", values, |out, (_, value)| match value {
                 Cell::Text(text) => copy(text, out),
                 _ => out.text(r"\N"),
             }),
-            Format::Csv => out.separated(",", values, |out, (_, value)| {
+            TableFormat::Csv => out.separated(",", values, |out, (_, value)| {
                 if let Cell::Text(text) = value {
                     csv(text, self.fields.len(), out);
                 }
             }),
-            Format::Sql if self.fields.is_empty() => {
+            TableFormat::Sql if self.fields.is_empty() => {
                 out.display(format_args!("{}DEFAULT VALUES;", self.insert));
             }
-            Format::Sql => {
+            TableFormat::Sql => {
                 out.text(&self.insert);
                 out.text("VALUES (");
                 out.separated(", ", values, |out, (it, value)| {

@@ -22,6 +22,6 @@ mod rows;
 mod run;
 mod tables;
 
-pub(crate) use format::{Format, Shape};
+pub(crate) use format::{OutputShape, TableFormat};
 pub(crate) use point::Point;
 pub(crate) use run::Extract;

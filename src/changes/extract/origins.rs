@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::error::Error;
 use super::point::search_back;
-use super::tables::Store;
+use super::tables::MemberTable;
 use crate::catalog::rows::{Class, Database};
 use crate::catalog::{History, Moment};
 use crate::heap::{BaseFiles, Consistency, FileKey};
@@ -17,7 +17,7 @@ use crate::wal::{Record, RmgrId, ScanOptions};
 use crate::xact::{lookback, redo_before};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Origin {
+pub(super) enum FileOrigin {
     /// The base has the file, with so many pages.
     Base(BlockNumber),
     /// The WAL has the record that made it.
@@ -27,7 +27,7 @@ pub(super) enum Origin {
 
 pub(super) struct Origins {
     /// For each store.
-    pub(super) of_stores: Vec<Origin>,
+    pub(super) of_stores: Vec<FileOrigin>,
     pub(super) redo: Range<Lsn>,
 }
 
@@ -40,7 +40,7 @@ pub(super) struct OriginSearch<'a> {
 }
 
 impl OriginSearch<'_> {
-    pub(super) fn run(&self, stores: &[Store]) -> Result<Origins, Error> {
+    pub(super) fn run(&self, stores: &[MemberTable]) -> Result<Origins, Error> {
         let &Self { wal, options, at, .. } = self;
         let lengths = stores.iter().map(|store| self.length_in_base(store));
         let lengths = lengths.collect::<Result<Vec<_>, _>>()?;
@@ -63,10 +63,10 @@ impl OriginSearch<'_> {
                 if unfound.is_empty() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
             })?;
         }
-        let origin = |(store, length): (&Store, Option<_>)| match length {
-            Some(length) => Origin::Base(length),
-            None if unfound.contains(&store.file.into()) => Origin::Missing,
-            None => Origin::Created,
+        let origin = |(store, length): (&MemberTable, Option<_>)| match length {
+            Some(length) => FileOrigin::Base(length),
+            None if unfound.contains(&store.file.into()) => FileOrigin::Missing,
+            None => FileOrigin::Created,
         };
         Ok(Origins { of_stores: stores.iter().zip(lengths).map(origin).collect(), redo })
     }
@@ -83,7 +83,7 @@ impl OriginSearch<'_> {
         self.history.end().reaches(least).then_some(end)
     }
 
-    fn length_in_base(&self, store: &Store) -> Result<Option<BlockNumber>, Error> {
+    fn length_in_base(&self, store: &MemberTable) -> Result<Option<BlockNumber>, Error> {
         let Some((base, end)) = self.base.zip(self.base_end()) else { return Ok(None) };
         // A dropped file stays on disk for a while, with no pages.
         let moment = Moment::at(end.clamp(self.at, self.history.end().lsn.max(self.at)));

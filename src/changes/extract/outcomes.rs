@@ -20,7 +20,7 @@ use crate::rmgr::xact::Xact;
 use crate::wal::{Record, Reducer, RmgrId};
 use crate::xact::Landmark;
 
-pub(super) enum Event {
+pub(super) enum OutcomeEvent {
     Writes(Xid),
     Commits {
         xid: Xid,
@@ -48,19 +48,19 @@ pub(super) enum CommitLevel {
 pub(super) struct Observer<'a>(pub(super) &'a WantedPages);
 
 impl Reducer for Observer<'_> {
-    type Batch = Vec<Event>;
+    type Batch = Vec<OutcomeEvent>;
 
-    fn begin(&self) -> Vec<Event> {
+    fn begin(&self) -> Vec<OutcomeEvent> {
         Vec::new()
     }
 
     #[inline]
-    fn visit(&self, events: &mut Vec<Event>, record: &Record<'_>) -> Result<(), Malformed> {
+    fn visit(&self, events: &mut Vec<OutcomeEvent>, record: &Record<'_>) -> Result<(), Malformed> {
         let (xid, lsn) = (record.xid(), record.lsn());
         match record.rmgr() {
             RmgrId::HEAP | RmgrId::HEAP2 => {
-                if !matches!(events.last(), Some(&Event::Writes(last)) if last == xid) {
-                    events.push(Event::Writes(xid));
+                if !matches!(events.last(), Some(&OutcomeEvent::Writes(last)) if last == xid) {
+                    events.push(OutcomeEvent::Writes(xid));
                 }
             }
             RmgrId::XACT => {
@@ -71,27 +71,28 @@ impl Reducer for Observer<'_> {
                     None => CommitLevel::Minimal,
                 };
                 let xids = commit.subxids.iter().chain([commit.xid]);
-                events.extend(xids.map(|xid| Event::Commits { xid, lsn, level }));
+                events.extend(xids.map(|xid| OutcomeEvent::Commits { xid, lsn, level }));
                 let dropped = commit.dropped_files.iter().filter(|&file| self.0.has_file(file));
-                events.extend(dropped.map(|file| Event::Drops(file.into())));
+                events.extend(dropped.map(|file| OutcomeEvent::Drops(file.into())));
             }
             RmgrId::MULTIXACT => {
-                events.extend(UpdatingMultiXact::of(record)?.map(Event::MultiXact))
+                events.extend(UpdatingMultiXact::of(record)?.map(OutcomeEvent::MultiXact))
             }
             RmgrId::DBASE => {
                 let copy = Dbase::parse(record)?.new_copy();
-                events.extend(copy.map(|(database, _)| Event::CopiesDatabase(database, lsn)));
+                events
+                    .extend(copy.map(|(database, _)| OutcomeEvent::CopiesDatabase(database, lsn)));
             }
             RmgrId::SMGR => {
                 if let Smgr::Create { file, fork: Fork::MAIN } = Smgr::parse(record)?
                     && self.0.has_file(file)
                 {
-                    events.push(Event::Creates(xid, file.into()));
+                    events.push(OutcomeEvent::Creates(xid, file.into()));
                 }
             }
             rmgr => {
-                events.extend((rmgr == RmgrId::STANDBY).then_some(Event::AboveMinimal));
-                events.extend(Landmark::of(record)?.map(Event::Landmark));
+                events.extend((rmgr == RmgrId::STANDBY).then_some(OutcomeEvent::AboveMinimal));
+                events.extend(Landmark::of(record)?.map(OutcomeEvent::Landmark));
             }
         }
         Ok(())
@@ -99,7 +100,7 @@ impl Reducer for Observer<'_> {
 }
 
 #[derive(Default)]
-pub(super) struct Outcomes {
+pub(super) struct XactOutcomes {
     start: Lsn,
     at: Lsn,
     seen: BitSet,
@@ -118,16 +119,16 @@ pub(super) struct Outcomes {
     pub(super) copied: FxHashMap<Oid, Lsn>,
 }
 
-impl Outcomes {
+impl XactOutcomes {
     /// For a scan that begins at `start`, and the point `at`.
     pub(super) fn new(start: Lsn, at: Lsn) -> Self {
         Self { start, at, ..Self::default() }
     }
 
-    pub(super) fn take(&mut self, event: Event) {
+    pub(super) fn take(&mut self, event: OutcomeEvent) {
         match event {
-            Event::Writes(xid) => self.seen.insert(xid.0),
-            Event::Commits { xid, lsn, level } => {
+            OutcomeEvent::Writes(xid) => self.seen.insert(xid.0),
+            OutcomeEvent::Commits { xid, lsn, level } => {
                 self.seen.insert(xid.0);
                 if lsn < self.at {
                     self.committed.insert(xid.0);
@@ -143,25 +144,27 @@ impl Outcomes {
                     self.made_at_minimal.extend(files);
                 }
             }
-            Event::MultiXact(multi) => _ = self.updaters.insert(multi.id, multi.updater),
-            Event::Creates(xid, file) => self.creators.entry(xid).or_default().0.push(file),
-            Event::CopiesDatabase(database, lsn) => _ = self.copied.insert(database, lsn),
-            Event::Drops(file) => _ = self.dropped.insert(file),
-            Event::AboveMinimal => {
+            OutcomeEvent::MultiXact(multi) => _ = self.updaters.insert(multi.id, multi.updater),
+            OutcomeEvent::Creates(xid, file) => self.creators.entry(xid).or_default().0.push(file),
+            OutcomeEvent::CopiesDatabase(database, lsn) => _ = self.copied.insert(database, lsn),
+            OutcomeEvent::Drops(file) => _ = self.dropped.insert(file),
+            OutcomeEvent::AboveMinimal => {
                 self.creators.remove(&Xid::INVALID);
                 self.creators.values_mut().for_each(|(_, is_above)| *is_above = true);
             }
-            Event::Landmark(Landmark::Running(running)) => {
+            OutcomeEvent::Landmark(Landmark::Running(running)) => {
                 self.first_whole.get_or_insert(running.next);
                 if self.at <= running.lsn {
                     self.note_open(running.oldest);
                 }
             }
-            Event::Landmark(Landmark::Checkpoint { redo, next, .. }) if self.start <= redo => {
+            OutcomeEvent::Landmark(Landmark::Checkpoint { redo, next, .. })
+                if self.start <= redo =>
+            {
                 self.first_whole.get_or_insert(next);
             }
-            Event::Landmark(Landmark::Parameters { .. }) => self.end_run(),
-            Event::Landmark(_) => {}
+            OutcomeEvent::Landmark(Landmark::Parameters { .. }) => self.end_run(),
+            OutcomeEvent::Landmark(_) => {}
         }
     }
 
@@ -178,22 +181,22 @@ impl Outcomes {
     }
 
     /// `directory` must show every commit from before the scan.
-    pub(super) fn snapshot<'a>(&'a self, directory: Option<&'a DataDirectory>) -> Snapshot<'a> {
+    pub(super) fn snapshot<'a>(&'a self, directory: Option<&'a DataDirectory>) -> OutcomeView<'a> {
         let commit_log = directory.map(DataDirectory::commit_log);
-        Snapshot { outcomes: self, directory, commit_log, last_multi: None }
+        OutcomeView { outcomes: self, directory, commit_log, last_multi: None }
     }
 }
 
 /// One thread's view of the outcomes.
-pub(super) struct Snapshot<'a> {
-    outcomes: &'a Outcomes,
+pub(super) struct OutcomeView<'a> {
+    outcomes: &'a XactOutcomes,
     directory: Option<&'a DataDirectory>,
     commit_log: Option<CommitLog<'a>>,
     /// The last multixact that was looked up in the directory, and its updater.
     last_multi: Option<(u32, Option<Xid>)>,
 }
 
-impl Snapshot<'_> {
+impl OutcomeView<'_> {
     /// `None` if nothing tells how a transaction that wrote the tuple ended.
     #[inline]
     pub(super) fn sees(&mut self, tuple: &PageTuple<'_>) -> Result<Option<bool>, Error> {
@@ -213,7 +216,7 @@ impl Snapshot<'_> {
 
     #[inline]
     fn had_committed(&mut self, xid: Xid, hint: Hint) -> Result<Option<bool>, Error> {
-        let Outcomes { seen, committed, .. } = self.outcomes;
+        let XactOutcomes { seen, committed, .. } = self.outcomes;
         Ok(match (hint, &mut self.commit_log) {
             (Hint::Frozen, _) => Some(true),
             (Hint::Aborted, _) => Some(false),

@@ -5,9 +5,9 @@ use std::sync::mpsc::sync_channel;
 use std::thread;
 
 use super::error::Error;
-use super::origins::Origin;
-use super::outcomes::{Outcomes, Snapshot};
-use super::tables::Store;
+use super::origins::FileOrigin;
+use super::outcomes::{OutcomeView, XactOutcomes};
+use super::tables::MemberTable;
 use crate::heap::redo::{FinalPage, PageId, Shard};
 use crate::heap::{BaseFiles, BaseReader};
 use crate::pg::page::Item;
@@ -20,24 +20,24 @@ const PIECES_AHEAD: usize = 8;
 
 /// The stores' pages as they were at the point.
 pub(super) struct FinalPages<'a> {
-    pub(super) stores: &'a [Store],
-    pub(super) origins: &'a [Origin],
+    pub(super) stores: &'a [MemberTable],
+    pub(super) origins: &'a [FileOrigin],
     pub(super) shards: &'a [Shard<'a>],
     pub(super) base: Option<&'a BaseFiles<'a>>,
-    pub(super) outcomes: &'a Outcomes,
+    pub(super) outcomes: &'a XactOutcomes,
     pub(super) at: Lsn,
     pub(super) jobs: usize,
 }
 
 /// What one thread makes of rows.
-pub(super) trait Collector {
+pub(super) trait RowCollector {
     type Piece: Send;
 
     /// Takes a visible row of the store with this index.
     fn row(&mut self, store: usize, tuple: Tuple<'_>) -> Result<(), Error>;
 
     /// Hears of rows of that store that may be missing.
-    fn lack(&mut self, _store: usize, _lack: Lack) {}
+    fn lack(&mut self, _store: usize, _lack: RowLack) {}
 
     /// Whether the piece should be passed on before its run of pages ends.
     fn is_full(&self) -> bool {
@@ -48,18 +48,18 @@ pub(super) trait Collector {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Lack {
+pub(super) enum RowLack {
     Page,
     Outcome,
     DamagedRow,
 }
 
 /// Neighbouring pages of the store with this index.
-type Run = (usize, Range<u32>);
+type PageRun = (usize, Range<u32>);
 
 impl FinalPages<'_> {
     /// Gives `take` the collectors' pieces, in the order of the rows.
-    pub(super) fn collect<C: Collector>(
+    pub(super) fn collect<C: RowCollector>(
         &self,
         new_collector: impl Fn() -> C + Sync,
         mut take: impl FnMut(C::Piece) -> Result<(), Error>,
@@ -99,9 +99,9 @@ impl FinalPages<'_> {
         })
     }
 
-    fn runs(&self) -> Vec<Run> {
+    fn runs(&self) -> Vec<PageRun> {
         let stores = self.stores.iter().zip(self.origins).enumerate();
-        let known = stores.filter(|(_, (_, origin))| **origin != Origin::Missing);
+        let known = stores.filter(|(_, (_, origin))| **origin != FileOrigin::Missing);
         let runs = known.flat_map(|(index, (store, &origin))| {
             let ends = self.shards.iter().map(|shard| shard.end_of(store.file));
             let BlockNumber(end) = ends.fold(base_len(origin), BlockNumber::max);
@@ -111,34 +111,34 @@ impl FinalPages<'_> {
         runs.collect()
     }
 
-    fn reader<C>(&self, collector: C) -> Reader<'_, C> {
+    fn reader<C>(&self, collector: C) -> RowReader<'_, C> {
         let snapshot = self.outcomes.snapshot(self.base.map(|base| base.directory));
-        Reader { pages: self, base: self.base.map(BaseFiles::reader), snapshot, collector }
+        RowReader { pages: self, base: self.base.map(BaseFiles::reader), snapshot, collector }
     }
 }
 
-fn base_len(origin: Origin) -> BlockNumber {
-    if let Origin::Base(len) = origin { len } else { BlockNumber(0) }
+fn base_len(origin: FileOrigin) -> BlockNumber {
+    if let FileOrigin::Base(len) = origin { len } else { BlockNumber(0) }
 }
 
-struct Reader<'a, C> {
+struct RowReader<'a, C> {
     pages: &'a FinalPages<'a>,
     base: Option<BaseReader<'a>>,
-    snapshot: Snapshot<'a>,
+    snapshot: OutcomeView<'a>,
     collector: C,
 }
 
-impl<C: Collector> Reader<'_, C> {
+impl<C: RowCollector> RowReader<'_, C> {
     fn read(
         &mut self,
-        (store, blocks): Run,
+        (store, blocks): PageRun,
         send: &impl Fn(C::Piece, bool) -> ControlFlow<()>,
     ) -> Result<ControlFlow<()>, Error> {
         let Self { pages, base, snapshot, collector } = self;
         let (file, base_len) = (pages.stores[store].file, base_len(pages.origins[store]));
         let mut visit = |page: FinalPage<'_>| -> Result<_, Error> {
             if matches!(page, FinalPage::Partial(_) | FinalPage::Unknown) {
-                collector.lack(store, Lack::Page);
+                collector.lack(store, RowLack::Page);
             }
             let (FinalPage::Whole(page) | FinalPage::Partial(page)) = page else {
                 return Ok(ControlFlow::Continue(()));
@@ -148,15 +148,15 @@ impl<C: Collector> Reader<'_, C> {
                     Ok((_, Item::Tuple(tuple))) => tuple,
                     Ok(_) => continue,
                     Err(_) => {
-                        collector.lack(store, Lack::DamagedRow);
+                        collector.lack(store, RowLack::DamagedRow);
                         continue;
                     }
                 };
                 match (snapshot.sees(&tuple)?, tuple.row()) {
                     (Some(false), _) => {}
                     (Some(true), Ok(row)) => collector.row(store, row)?,
-                    (Some(true), Err(_)) => collector.lack(store, Lack::DamagedRow),
-                    (None, _) => collector.lack(store, Lack::Outcome),
+                    (Some(true), Err(_)) => collector.lack(store, RowLack::DamagedRow),
+                    (None, _) => collector.lack(store, RowLack::Outcome),
                 }
                 if collector.is_full() && send(collector.take_piece(), false).is_break() {
                     return Ok(ControlFlow::Break(()));

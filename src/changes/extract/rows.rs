@@ -5,8 +5,8 @@ use std::sync::OnceLock;
 
 use super::error::Error;
 use super::format::RowWriter;
-use super::pages::{Collector, Lack};
-use super::tables::Store;
+use super::pages::{RowCollector, RowLack};
+use super::tables::MemberTable;
 use crate::changes::decode::toast::pointers;
 use crate::changes::decode::tuple::read_stored_row;
 use crate::changes::format::entry::{Entries, Entry};
@@ -23,11 +23,11 @@ const PIECE_LEN: usize = 1 << 20;
 
 /// Finds the values that the visible rows point to.
 pub(super) struct PointerCollector<'a> {
-    pub(super) stores: &'a [Store],
+    pub(super) stores: &'a [MemberTable],
     pub(super) found: Vec<ToastPointer>,
 }
 
-impl Collector for PointerCollector<'_> {
+impl RowCollector for PointerCollector<'_> {
     type Piece = Vec<ToastPointer>;
 
     fn row(&mut self, store: usize, tuple: Tuple<'_>) -> Result<(), Error> {
@@ -58,7 +58,7 @@ impl LazyValues<'_> {
 }
 
 #[derive(Default)]
-pub(super) struct Text {
+pub(super) struct RowText {
     pub(super) bytes: Vec<u8>,
     pub(super) rows: u64,
     /// Rows that have a value which is not known or cannot be printed, if the format has no way to
@@ -69,19 +69,19 @@ pub(super) struct Text {
 }
 
 pub(super) struct TextCollector<'a> {
-    stores: &'a [Store],
+    stores: &'a [MemberTable],
     /// For each store.
     writers: &'a [RowWriter],
     values: &'a LazyValues<'a>,
     dialect: Dialect<'a>,
-    text: Text,
+    text: RowText,
     inlined: Vec<u8>,
     row: DecodedRow,
 }
 
 impl<'a> TextCollector<'a> {
     pub(super) fn new(
-        stores: &'a [Store],
+        stores: &'a [MemberTable],
         writers: &'a [RowWriter],
         values: &'a LazyValues<'a>,
         dialect: Dialect<'a>,
@@ -91,15 +91,15 @@ impl<'a> TextCollector<'a> {
     }
 }
 
-impl Text {
+impl RowText {
     #[cold]
     fn warn(&mut self, warning: String) {
         *self.warnings.entry(warning).or_default() += 1;
     }
 }
 
-impl Collector for TextCollector<'_> {
-    type Piece = Text;
+impl RowCollector for TextCollector<'_> {
+    type Piece = RowText;
 
     #[inline]
     fn row(&mut self, store: usize, tuple: Tuple<'_>) -> Result<(), Error> {
@@ -135,17 +135,17 @@ impl Collector for TextCollector<'_> {
         Ok(())
     }
 
-    fn lack(&mut self, store: usize, lack: Lack) {
+    fn lack(&mut self, store: usize, lack: RowLack) {
         let cause = match lack {
-            Lack::Page => {
+            RowLack::Page => {
                 "a page is not known as it was then, as happens with full_page_writes = off or \
                  after a failed checksum; give a sound base backup from before as --pgdata"
             }
-            Lack::Outcome => {
+            RowLack::Outcome => {
                 "a row is left out, as nothing tells whether its transaction committed; give a base \
                  backup from before as --pgdata, and the WAL since that backup"
             }
-            Lack::DamagedRow => {
+            RowLack::DamagedRow => {
                 "a row on its page is damaged; give another base backup as --pgdata"
             }
         };
@@ -156,8 +156,8 @@ impl Collector for TextCollector<'_> {
         self.text.bytes.len() >= PIECE_LEN
     }
 
-    fn take_piece(&mut self) -> Text {
+    fn take_piece(&mut self) -> RowText {
         let bytes = Vec::with_capacity(self.text.bytes.len().min(PIECE_LEN) * 9 / 8);
-        std::mem::replace(&mut self.text, Text { bytes, ..Text::default() })
+        std::mem::replace(&mut self.text, RowText { bytes, ..RowText::default() })
     }
 }

@@ -5,19 +5,19 @@ use std::io::Write;
 use std::ops::Range;
 
 use super::error::Error;
-use super::format::Shape;
-use super::origins::{Origin, OriginSearch, Origins};
-use super::outcomes::{Observer, Outcomes};
+use super::format::OutputShape;
+use super::origins::{FileOrigin, OriginSearch, Origins};
+use super::outcomes::{Observer, XactOutcomes};
 use super::pages::FinalPages;
 use super::point::Point;
 use super::rows::{LazyValues, PointerCollector, TextCollector};
-use super::tables::{Store, Tables};
+use super::tables::{ChosenTables, MemberTable};
 use crate::catalog::{Base, Choice, ChosenTable, History, Moment, Reach, Sources};
 use crate::changes::error::Error as ChangesError;
 use crate::changes::format::lines::write_rows;
 use crate::changes::scans::check_reaches;
 use crate::changes::schema::lookup::{OtherRelations, Schemas};
-use crate::changes::schema::toast_files::{Reader, toast_files};
+use crate::changes::schema::toast_files::{ToastReferrer, toast_files};
 use crate::changes::types::{Dialect, OutputSettings, Scope};
 use crate::cluster::DataDirectory;
 use crate::heap::redo::{RedoScan, RedoStep, Shard, WantedPages, shard_count};
@@ -42,7 +42,7 @@ pub(crate) struct Extract<'a> {
     /// The one table of `choice`.
     pub(crate) table: &'a ChosenTable,
     pub(crate) point: Point,
-    pub(crate) shape: Shape,
+    pub(crate) shape: OutputShape,
     pub(crate) limits: Limits,
     /// Whether control characters must be escaped.
     pub(crate) is_terminal: bool,
@@ -71,12 +71,12 @@ impl Extract<'_> {
         let schemas = Schemas::of_choice(history, layout, self.choice, at, others)?
             .with_settings(OutputSettings::for_scripts());
         let selection = schemas.selection().expect("the user chose");
-        let tables = Tables::find(&schemas, selection, self.table, at)?;
+        let tables = ChosenTables::find(&schemas, selection, self.table, at)?;
         let origins = OriginSearch { wal, options, history, base, at }.run(&tables.stores)?;
         let mut wanted = WantedPages::default();
         let known = tables.stores.iter().zip(&origins.of_stores);
         known
-            .filter(|it| *it.1 != Origin::Missing)
+            .filter(|it| *it.1 != FileOrigin::Missing)
             .for_each(|(store, _)| wanted.add_file(store.file));
         let (shards, outcomes) = self.redo(&wanted, origins.redo.clone(), base, at)?;
 
@@ -135,13 +135,13 @@ impl Extract<'_> {
         range: Range<Lsn>,
         base: Option<&'b BaseFiles<'b>>,
         at: Lsn,
-    ) -> Result<(Vec<Shard<'b>>, Outcomes), Error> {
+    ) -> Result<(Vec<Shard<'b>>, XactOutcomes), Error> {
         let count = shard_count(self.options);
         // Half is for the pages, and half for the steps that wait for them.
         let limits = self.limits.share(2 * count);
         let mut shards: Vec<_> =
             (0..count).map(|_| Shard::new(wanted, base, range.start, &limits)).collect();
-        let mut outcomes = Outcomes::new(range.start, at);
+        let mut outcomes = XactOutcomes::new(range.start, at);
         let apply = |shard: &mut Shard<'b>, step: RedoStep| {
             if step.lsn < at { shard.apply_in_time(step) } else { shard.foresee(step) }
         };
@@ -158,19 +158,19 @@ impl Extract<'_> {
     /// Why rows may be missing, whatever the pages hold.
     fn shortfalls(
         &self,
-        tables: &Tables,
+        tables: &ChosenTables,
         origins: &Origins,
-        outcomes: &Outcomes,
+        outcomes: &XactOutcomes,
         base: Option<&BaseFiles<'_>>,
         at: Lsn,
     ) -> Result<Vec<String>, Error> {
         let mut shortfalls = tables.shortfalls.clone();
         let is_unseen =
             |&lsn: &Lsn| base.is_none_or(|it| it.directory.replay_start().min(at) <= lsn);
-        for (Store { table, file }, origin) in tables.stores.iter().zip(&origins.of_stores) {
+        for (MemberTable { table, file }, origin) in tables.stores.iter().zip(&origins.of_stores) {
             let name = table.name();
             match origin {
-                Origin::Missing => shortfalls.push(format!(
+                FileOrigin::Missing => shortfalls.push(format!(
                     "{name}: its file is older than the WAL given, and {}; give a base backup from \
                      before {at} as --pgdata, and the WAL since that backup",
                     match (self.directory, base) {
@@ -179,10 +179,10 @@ impl Extract<'_> {
                         _ => "the data directory does not have it as it was",
                     }
                 )),
-                Origin::Base(_) if outcomes.dropped.contains(&(*file).into()) => {
+                FileOrigin::Base(_) if outcomes.dropped.contains(&(*file).into()) => {
                     return Err(Error::Dropped(name.to_string()));
                 }
-                Origin::Base(_) if outcomes.copied.get(&file.database).is_some_and(is_unseen) => {
+                FileOrigin::Base(_) if outcomes.copied.get(&file.database).is_some_and(is_unseen) => {
                     shortfalls.push(format!(
                         "{name}: the WAL lacks the rows that its database was created with; give a \
                          base backup that began after CREATE DATABASE as --pgdata"
@@ -215,7 +215,7 @@ impl Extract<'_> {
     fn write_rows(
         &self,
         schemas: &Schemas<'_>,
-        Tables { chosen, stores, .. }: &Tables,
+        ChosenTables { chosen, stores, .. }: &ChosenTables,
         pages: &FinalPages<'_>,
         redo_start: Lsn,
         extracted: &mut Extracted,
@@ -230,14 +230,14 @@ impl Extract<'_> {
                 Ok(())
             })?;
             let (files, range) = (
-                toast_files(schemas.history, wanted.tables(), Reader::Onlooker),
+                toast_files(schemas.history, wanted.tables(), ToastReferrer::Onlooker),
                 redo_start..at.lsn,
             );
             let (wal, options, limits) = (self.wal, self.options, &self.limits.share(2));
             Ok(ValueSearch { wal, options, base: pages.base, files, range, limits }.run(wanted)?)
         };
         let values = LazyValues { search: &search, found: <_>::default() };
-        let writer = |store: &Store| {
+        let writer = |store: &MemberTable| {
             let lack = || format!("the catalog lacks some columns of {}", store.table.name());
             self.shape.writer(chosen, &store.table).ok_or_else(|| Error::Undescribed(lack().into()))
         };

@@ -6,27 +6,27 @@ use super::error::Error;
 use crate::catalog::rows::{Class, Inherits, Persistence, RelKind};
 use crate::catalog::{ChosenTable, Coverage, Moment, Selection};
 use crate::changes::model::table::Table;
-use crate::changes::schema::lookup::{Found, Schemas};
+use crate::changes::schema::lookup::{RelationUse, Schemas};
 use crate::pg::{FileNode, Lsn, Oid};
 
 const HEAP_ACCESS_METHOD: Oid = Oid(2);
 
-pub(super) struct Tables {
+pub(super) struct ChosenTables {
     pub(super) chosen: Table,
-    pub(super) stores: Vec<Store>,
+    pub(super) stores: Vec<MemberTable>,
     /// Why some of its rows are in none of those.
     pub(super) shortfalls: Vec<String>,
     pub(super) has_children: bool,
 }
 
 /// The table itself, or one of its partitions or inheritance children.
-pub(super) struct Store {
+pub(super) struct MemberTable {
     pub(super) table: Table,
     /// Its tablespace is invalid if it is the database's own.
     pub(super) file: FileNode,
 }
 
-impl Tables {
+impl ChosenTables {
     pub(super) fn find(
         schemas: &Schemas<'_>,
         selection: &Selection,
@@ -66,7 +66,7 @@ impl Tables {
                 continue;
             }
             let file = FileNode { tablespace: class.tablespace, database, number: class.file };
-            tables.stores.push(Store { table: describe(schemas, database, oid, at)?, file });
+            tables.stores.push(MemberTable { table: describe(schemas, database, oid, at)?, file });
         }
         Ok(tables)
     }
@@ -100,9 +100,11 @@ fn choose(
 
 fn describe(schemas: &Schemas<'_>, database: Oid, oid: Oid, at: Lsn) -> Result<Table, Error> {
     match schemas.of_oid(database, oid, Moment::at(at)) {
-        Found::Table(table) => Ok(table),
-        Found::Unknown(reason) | Found::Refused(reason) => Err(Error::Undescribed(reason)),
-        Found::Toast | Found::Ignored => Err(Error::Undescribed(
+        RelationUse::Table(table) => Ok(table),
+        RelationUse::Unknown(reason) | RelationUse::Refused(reason) => {
+            Err(Error::Undescribed(reason))
+        }
+        RelationUse::Toast | RelationUse::Ignored => Err(Error::Undescribed(
             format!("relation {oid} is excluded, or is not a user's table").into(),
         )),
     }

@@ -12,7 +12,7 @@
 //! 2. Implement `TransactionSink`. A text format writes to [`LineWriter`](lines::LineWriter).
 //! 3. If the format cannot give a change exactly, add a warning to its entries. Exit status 3 and
 //!    `--strict` follow from that.
-//! 4. Add a variant to `session::Format`, and one to `--format` in `cli/changes.rs`.
+//! 4. Add a variant to `session::ChangeFormat`, and one to `--format` in `cli/changes.rs`.
 
 pub(super) mod entry;
 pub(super) mod json;

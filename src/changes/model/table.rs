@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::operation::ChangeKinds;
 use crate::catalog::rows::ReplicaIdentity;
 use crate::changes::row_filter::filter::RowFilter;
-use crate::changes::types::{Scalar, Type};
+use crate::changes::types::{DataType, Scalar};
 use crate::pg::tuple::{Columns, Stored};
 use crate::pg::{Encoding, Malformed, Oid, quote};
 
@@ -19,7 +19,7 @@ pub(crate) struct Table {
     pub(crate) database: Oid,
     pub(crate) encoding: Encoding,
     /// `None` if it has no key, or a column of the key is not published.
-    pub(crate) key: Option<Key>,
+    pub(crate) key: Option<UniqueKey>,
     /// The operations that were chosen.
     pub(crate) operations: ChangeKinds,
     pub(crate) row_filter: Option<RowFilter>,
@@ -72,7 +72,7 @@ impl fmt::Display for FullName {
 
 /// The unique index that finds a row: the replica identity's, or else the primary key.
 #[derive(Debug)]
-pub(crate) struct Key {
+pub(crate) struct UniqueKey {
     /// Attribute numbers.
     pub(crate) columns: Box<[i16]>,
     /// If so, an update that logs no old key has left these columns as they were.
@@ -100,7 +100,7 @@ pub(crate) struct Column {
     /// The type's name in `pg_type`; for a domain, its base type's. `None` if the catalog lacks it,
     /// or the type [`is_fixed`].
     pub(crate) base_type: Option<FullName>,
-    pub(crate) data_type: Arc<Type>,
+    pub(crate) data_type: Arc<DataType>,
     pub(crate) is_domain: bool,
     pub(crate) has_custom_collation: bool,
     pub(crate) is_dropped: bool,

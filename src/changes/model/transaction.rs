@@ -33,7 +33,7 @@ impl CommittedXact {
 }
 
 /// What a cache invalidation makes an output plugin forget.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Invalidated {
     Relation(Oid),
     AllRelations,

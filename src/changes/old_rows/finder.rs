@@ -5,15 +5,15 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use super::complete::{NewBuffers, shape};
 use super::detail::Detail;
-use super::log::{Cursor, OldLog};
+use super::log::{LogCursor, OldLog};
 use crate::catalog::Moment;
 use crate::changes::decode::chooser::Chooser;
 use crate::changes::decode::tables::WorkerCache;
 use crate::changes::error::Error;
 use crate::changes::model::change::{Change, LoggedRow};
 use crate::changes::model::table::Table;
-use crate::changes::schema::lookup::Found;
-use crate::changes::schema::toast_files::{Reader, toast_files};
+use crate::changes::schema::lookup::RelationUse;
+use crate::changes::schema::toast_files::{ToastReferrer, toast_files};
 use crate::cluster::DataDirectory;
 use crate::heap::redo::{OldVersion, PageId, RedoScan, RedoStep, Shard, WantedPages, shard_count};
 use crate::heap::toast::{ToastedValues, ValueSearch, WantedValues};
@@ -60,7 +60,7 @@ struct OldRows {
 
 /// A worker's place in each shard's log.
 #[derive(Default)]
-pub(crate) struct Cursors(Vec<Cursor>);
+pub(crate) struct Cursors(Vec<LogCursor>);
 
 impl Finder<'_> {
     /// The version that the record at `lsn` deletes or updates, as its page had it.
@@ -107,7 +107,7 @@ impl Finder<'_> {
         Cursors(cursors): &'c mut Cursors,
     ) -> Option<Tuple<'c>> {
         let shard = PageId { file: row.file, block: row.old_tid?.block }.shard(logs.len());
-        cursors.resize_with(logs.len(), Cursor::default);
+        cursors.resize_with(logs.len(), LogCursor::default);
         self.note_failure(logs[shard].get(lsn, &mut cursors[shard]))?
     }
 
@@ -204,7 +204,8 @@ impl Finder<'_> {
         };
         let mut wanted = WantedValues::default();
         self.scan_rows(range.clone(), ask, |(database, it, lsn)| wanted.add(database, it, lsn))?;
-        let files = toast_files(self.chooser.schemas.history, wanted.tables(), Reader::Writer);
+        let files =
+            toast_files(self.chooser.schemas.history, wanted.tables(), ToastReferrer::Writer);
         let (wal, options, limits) = (self.wal, self.options, &self.limits.share(4));
         ValueSearch { wal, options, base, files, range, limits }.run(wanted)
     }
@@ -293,7 +294,8 @@ impl<B: Default + Send, T: Send> Reducer for LackingRows<'_, B, T> {
         if record.rmgr() == RmgrId::HEAP
             && chooser.admits(record)
             && let Some(row) = LoggedRow::of(Heap::parse(record)?).filter(|it| it.old_tid.is_some())
-            && let Found::Table(target) = chooser.tables.of_file(row.file, at, &mut batch.cache)
+            && let RelationUse::Table(target) =
+                chooser.tables.of_file(row.file, at, &mut batch.cache)
             && chooser.reads(target, row.operation)
             && wanted.detail.needs_old(&row, &target.table)
         {

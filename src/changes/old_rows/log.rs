@@ -11,14 +11,14 @@ use crate::spill::{Checksum, Error, Limits, TempFile};
 /// Each of the second scan's batches reads a block again, so they are short.
 const BLOCK_LEN: usize = 32 << 10;
 
-enum Place {
+enum BlockPlace {
     Memory(Box<[u8]>),
     File { offset: u64, len: usize, checksum: Checksum },
 }
 
 pub(super) struct OldLog {
     /// Each with the LSN of its last entry.
-    blocks: Vec<(Lsn, Place)>,
+    blocks: Vec<(Lsn, BlockPlace)>,
     open: Vec<u8>,
     last: Lsn,
     memory_left: usize,
@@ -28,7 +28,7 @@ pub(super) struct OldLog {
 
 /// A reader's place in a log. It only moves forwards.
 #[derive(Default)]
-pub(super) struct Cursor {
+pub(super) struct LogCursor {
     block: Vec<u8>,
     offset: usize,
     last: Lsn,
@@ -63,11 +63,11 @@ impl OldLog {
         let (offset, len) = (self.file_len, self.open.len());
         let place = if let Some(left) = self.memory_left.checked_sub(len) {
             self.memory_left = left;
-            Place::Memory(self.open.as_slice().into())
+            BlockPlace::Memory(self.open.as_slice().into())
         } else {
             self.file.write(offset, &self.open)?;
             self.file_len += len as u64;
-            Place::File { offset, len, checksum: Checksum::of(&self.open) }
+            BlockPlace::File { offset, len, checksum: Checksum::of(&self.open) }
         };
         self.blocks.push((self.last, place));
         self.open.clear();
@@ -78,22 +78,22 @@ impl OldLog {
     pub(super) fn get<'c>(
         &self,
         lsn: Lsn,
-        cursor: &'c mut Cursor,
+        cursor: &'c mut LogCursor,
     ) -> Result<Option<Tuple<'c>>, Error> {
         if cursor.last < lsn {
             let index = self.blocks.partition_point(|(last, _)| *last < lsn);
             let Some((last, place)) = self.blocks.get(index) else { return Ok(None) };
             cursor.block.clear();
             match *place {
-                Place::Memory(ref bytes) => cursor.block.extend_from_slice(bytes),
-                Place::File { offset, len, checksum } => {
+                BlockPlace::Memory(ref bytes) => cursor.block.extend_from_slice(bytes),
+                BlockPlace::File { offset, len, checksum } => {
                     cursor.block.resize(len, 0);
                     self.file.read(offset, &mut cursor.block, checksum)?;
                 }
             }
             (cursor.offset, cursor.last) = (0, *last);
         }
-        let Cursor { block, offset, .. } = cursor;
+        let LogCursor { block, offset, .. } = cursor;
         while let Some((found, bytes, len)) = entry(&block[*offset..]).filter(|it| it.0 <= lsn) {
             *offset += len;
             if found == lsn {
@@ -120,7 +120,7 @@ mod tests {
     #[test]
     fn each_version_is_found_by_its_lsn_in_memory_and_in_the_file() {
         let limits = Limits { work_mem: 3 * BLOCK_LEN, spill_directory: std::env::temp_dir() };
-        let (mut log, mut cursor) = (OldLog::new(&limits), Cursor::default());
+        let (mut log, mut cursor) = (OldLog::new(&limits), LogCursor::default());
         let body = |lsn: u64| vec![lsn as u8; 1 + lsn as usize % 500];
         let header = Tuple { infomask2: 1, infomask: 0, hoff: 24, body: &[] };
         for lsn in (3..6000).step_by(3) {

@@ -6,12 +6,12 @@ use std::ops::{ControlFlow, Range};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::handover::{Handover, account, invalidate};
+use super::handover::{Handover, account};
 use super::store::{EntryList, EntryStore};
-use super::traced::{TraceBuffer, TracedCommit};
+use super::traced::TraceBuffer;
 use super::whole::Whole;
-use crate::changes::decode::batch::{Batch, BatchEvent, DeferredRow, Writer};
-use crate::changes::decode::toast::Chunks;
+use crate::changes::decode::batch::{Batch, BatchEvent, DeferredRow, WritingXact};
+use crate::changes::decode::toast::UnclaimedChunks;
 use crate::changes::decode::truncate::write_truncate;
 use crate::changes::decode::tuple::{ChangePrinter, RowBuffers};
 use crate::changes::error::Error;
@@ -67,9 +67,9 @@ pub(crate) struct ReorderBuffer<'a> {
     traced: TraceBuffer,
     store: EntryStore,
     /// The latest entries of this batch, which are not in the store yet. Most commit before they are.
-    recent: Vec<(Writer, Range<usize>)>,
+    recent: Vec<(WritingXact, Range<usize>)>,
     /// Chunks from earlier batches whose row has not come yet.
-    chunks: FxHashMap<Xid, Chunks>,
+    chunks: FxHashMap<Xid, UnclaimedChunks>,
     /// The database and the entries of inserts that wait to be confirmed.
     speculative: FxHashMap<Xid, (Oid, Vec<u8>)>,
     /// By top-level transaction, the tables that it has truncated since its last row. They are given
@@ -152,7 +152,7 @@ impl<'a> ReorderBuffer<'a> {
             BatchEvent::Speculate(xid) => drop(self.speculative.insert(xid, <_>::default())),
             BatchEvent::Confirm(xid) => {
                 let (database, confirmed) = self.speculative.remove(&xid).unwrap_or_default();
-                self.append(Writer { xid, database }, &confirmed)?;
+                self.append(WritingXact { xid, database }, &confirmed)?;
             }
             BatchEvent::Retract(xid) => drop(self.speculative.remove(&xid)),
             BatchEvent::ForgetChunks(xid) => drop(self.chunks.remove(&xid)),
@@ -160,7 +160,7 @@ impl<'a> ReorderBuffer<'a> {
             BatchEvent::Deliver(commit, subxids) => self.deliver(commit, &subxids, packed)?,
             BatchEvent::Skip(xid, subxids, lsn) => {
                 self.discard(xid, &subxids);
-                invalidate(self.sink, &self.traced.commit(xid, &subxids, lsn).invalidations);
+                self.sink.invalidate(&self.traced.commit(xid, &subxids, lsn).at_end);
             }
             BatchEvent::Abort(xid, subxids) => {
                 self.discard(xid, &subxids);
@@ -189,7 +189,7 @@ impl<'a> ReorderBuffer<'a> {
         Ok(())
     }
 
-    fn append(&mut self, writer: Writer, packed: &[u8]) -> Result<(), Error> {
+    fn append(&mut self, writer: WritingXact, packed: &[u8]) -> Result<(), Error> {
         if let Some((database, unconfirmed)) = self.speculative.get_mut(&writer.xid) {
             *database = writer.database;
             unconfirmed.extend_from_slice(packed);
@@ -200,7 +200,11 @@ impl<'a> ReorderBuffer<'a> {
     }
 
     #[inline]
-    fn keep(&mut self, Writer { xid, database }: Writer, packed: &[u8]) -> Result<(), Error> {
+    fn keep(
+        &mut self,
+        WritingXact { xid, database }: WritingXact,
+        packed: &[u8],
+    ) -> Result<(), Error> {
         let Some(first) = Entry::first(packed) else { return Ok(()) };
         let waiting = self.tracker.work(xid, first.lsn);
         waiting.database = Some(database);
@@ -222,7 +226,7 @@ impl<'a> ReorderBuffer<'a> {
         let relations = distinct.map(|it| (it.relation, it.at));
         let entries = &mut Entries { lsn: at.lsn, packed: &mut packed };
         write_truncate(self.schemas, &self.printer, &truncate, relations, entries);
-        self.keep(Writer { xid, database }, &packed)
+        self.keep(WritingXact { xid, database }, &packed)
     }
 
     fn encode(&mut self, xid: Xid, row: DeferredRow) -> Result<(), Error> {
@@ -235,7 +239,7 @@ impl<'a> ReorderBuffer<'a> {
         if !chunks.is_empty() {
             self.chunks.insert(xid, chunks);
         }
-        self.append(Writer { xid, database: row.target.table.database }, &packed)
+        self.append(WritingXact { xid, database: row.target.table.database }, &packed)
     }
 
     fn end(&mut self, xid: Xid, subxids: &[Xid]) -> Waiting {
@@ -278,12 +282,13 @@ impl<'a> ReorderBuffer<'a> {
         let is_covered = !commit.database.is_valid() || self.schemas.covers(commit.database);
         let lack = is_below_logical.then(|| below_logical::doubt(self.schemas, xid, lsn)).flatten();
         let doubt = (is_covered && !is_whole).then_some(START_IS_MISSING).or(lack.as_deref());
-        let TracedCommit { start, invalidations } =
-            self.traced.commit(commit.xid, subxids, commit.lsn);
-        let traced = TracedCommit { start: start.filter(|_| is_covered), invalidations };
-
-        if self.is_strict && (is_inexact || doubt.is_some()) {
+        let is_refused = self.is_strict && (is_inexact || doubt.is_some());
+        if is_refused {
             self.refuse(commit.lsn);
+        }
+        let mut traced = self.traced.commit(commit.xid, subxids, commit.lsn);
+        traced.start = traced.start.filter(|_| is_covered);
+        if is_refused {
             self.store.drain(queue, |entry| account(entry, &mut self.report).map(drop))?;
         } else {
             let mut handover = Handover::open(self.sink, &mut self.report, commit, &traced)?;
@@ -298,7 +303,7 @@ impl<'a> ReorderBuffer<'a> {
         if let Some(doubt) = doubt {
             self.report.warn(doubt, "", commit.lsn);
         }
-        invalidate(self.sink, &traced.invalidations);
+        self.sink.invalidate(&traced.at_end);
         Ok(())
     }
 

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use super::traced::{InvalidationsAt, TracedCommit};
+use super::distributed::InvalidationsAt;
+use super::traced::TracedCommit;
 use crate::changes::error::Error;
 use crate::changes::format::entry::{Entry, EntryKind};
 use crate::changes::format::traits::{BeginsAt, Opening, TransactionSink};
@@ -17,8 +18,8 @@ pub(super) struct Handover<'a> {
     commit: &'a CommittedXact,
     opening: Opening,
     has_begun: bool,
-    /// The invalidations that are yet to be passed on.
-    due: &'a [InvalidationsAt],
+    /// The invalidations that are yet to be passed on: its own, and those of others.
+    due: [&'a [InvalidationsAt]; 2],
 }
 
 impl<'a> Handover<'a> {
@@ -27,24 +28,26 @@ impl<'a> Handover<'a> {
         sink: &'a mut dyn TransactionSink,
         report: &'a mut DecodeReport,
         commit: &'a CommittedXact,
-        traced: &'a TracedCommit,
+        traced: &'a TracedCommit<'a>,
     ) -> Result<Self, Error> {
         let opening = sink.opening();
         let start = traced.start.filter(|_| opening == Opening::Always);
         if let Some(lsn) = start {
             sink.begin(commit, BeginsAt::FirstRecord(lsn))?;
         }
-        let (has_begun, due) = (start.is_some(), &traced.invalidations[..]);
+        let (has_begun, due) = (start.is_some(), [&traced.own[..], traced.of_others]);
         Ok(Self { sink, report, commit, opening, has_begun, due })
     }
 
     #[inline]
     pub(super) fn entry(&mut self, entry: Entry<'_>) -> Result<(), Error> {
         let Some(operation) = account(entry, self.report)? else { return Ok(()) };
-        if self.due.first().is_some_and(|(lsn, _)| *lsn < entry.lsn) {
-            let (passed, due) = self.due.split_at(self.due.partition_point(|it| it.0 < entry.lsn));
-            invalidate(self.sink, passed);
-            self.due = due;
+        for due in &mut self.due {
+            if due.first().is_some_and(|(lsn, _)| *lsn < entry.lsn) {
+                let passed;
+                (passed, *due) = due.split_at(due.partition_point(|it| it.0 < entry.lsn));
+                invalidate(self.sink, passed);
+            }
         }
         let begins =
             operation != ChangeKind::Message || self.opening != Opening::AtFirstTableChange;
@@ -91,8 +94,7 @@ pub(super) fn account(
     }
 }
 
-#[inline]
-pub(super) fn invalidate(sink: &mut dyn TransactionSink, invalidations: &[InvalidationsAt]) {
+fn invalidate(sink: &mut dyn TransactionSink, invalidations: &[InvalidationsAt]) {
     // In 13 each of a transaction's commands repeats the same long list.
     for repeats in invalidations.chunk_by(|a, b| Arc::ptr_eq(&a.1, &b.1)) {
         sink.invalidate(&repeats[0].1);

@@ -101,20 +101,28 @@ impl EntryStore {
         id
     }
 
-    /// Moves every block to the file, which keeps the cost linear however many there are.
     #[inline]
     fn spill_if_full(&mut self) -> Result<(), Error> {
-        if self.memory_used <= self.memory_limit {
-            return Ok(());
-        }
-        for id in self.resident.drain() {
-            let place = &mut self.blocks[id as usize].place;
-            if let Block::Memory(bytes) = place {
-                *place = self.file.write(std::mem::take(bytes))?;
+        if self.memory_used <= self.memory_limit { Ok(()) } else { self.spill() }
+    }
+
+    /// Moves every block to the file, which keeps the cost linear however many there are.
+    fn spill(&mut self) -> Result<(), Error> {
+        let mut ids = Vec::from_iter(self.resident.drain());
+        // That is the order in which they are likely to be read.
+        ids.sort_unstable_by_key(|&id| (self.blocks[id as usize].first, id));
+        let mut rest = &ids[..];
+        while !rest.is_empty() {
+            let lens = rest.iter().map(|&id| self.blocks[id as usize].place.len());
+            let together;
+            (together, rest) = rest.split_at(SpillFile::sharing(lens));
+            let bytes = together.iter().map(|&id| self.blocks[id as usize].place.take_resident());
+            for (&id, block) in together.iter().zip(self.file.write(bytes.collect())?) {
+                self.blocks[id as usize].place = block;
             }
         }
         self.memory_used = 0;
-        Ok(self.file.flush()?)
+        Ok(())
     }
 
     fn remove(&mut self, id: BlockId) -> Block {
@@ -158,14 +166,14 @@ impl EntryStore {
         // The rows of one multi-insert share an LSN, so ties go to the earlier block.
         ids.sort_by_key(|&id| self.blocks[id as usize].first);
         let mut waiting = ids.into_iter().enumerate().peekable();
-        let mut open: BinaryHeap<Reverse<Cursor>> = BinaryHeap::new();
+        let mut open: BinaryHeap<Reverse<MergeCursor>> = BinaryHeap::new();
         loop {
             let mut next_waiting =
                 || waiting.peek().map(|&(rank, id)| (self.blocks[id as usize].first, rank));
             let turns = [next_waiting(), open.peek().map(|Reverse(cursor)| cursor.turn)];
             let Some(turn) = turns.into_iter().flatten().min() else { return Ok(()) };
             if let Some((_, id)) = waiting.next_if(|_| turns[0] == Some(turn)) {
-                open.push(Reverse(Cursor { turn, offset: 0, bytes: self.take(id)? }));
+                open.push(Reverse(MergeCursor { turn, offset: 0, bytes: self.take(id)? }));
             } else if let Some(Reverse(mut cursor)) = open.pop() {
                 let others = [turns[0], open.peek().map(|Reverse(cursor)| cursor.turn)];
                 if cursor.visit_until(others.into_iter().flatten().min(), &mut visit)? {
@@ -194,13 +202,13 @@ type Turn = (Lsn, usize);
 
 /// A block being merged. No two have the same turn, so that alone orders them.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Cursor {
+struct MergeCursor {
     turn: Turn,
     offset: usize,
     bytes: Vec<u8>,
 }
 
-impl Cursor {
+impl MergeCursor {
     /// Returns whether entries remain.
     fn visit_until(
         &mut self,

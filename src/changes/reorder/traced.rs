@@ -3,13 +3,11 @@
 
 use std::sync::Arc;
 
+use super::distributed::{Distributed, InvalidationsAt};
 use crate::changes::decode::trace::TracedRecord;
 use crate::changes::model::transaction::Invalidated;
 use crate::pg::{Layout, Lsn, Xid};
 use crate::xact::{Merge, Open, Tracker};
-
-/// Invalidations, and the LSN from which a transaction's changes come after them.
-pub(super) type InvalidationsAt = (Lsn, Arc<[Invalidated]>);
 
 #[derive(Default)]
 pub(super) struct TracedWork {
@@ -32,24 +30,25 @@ impl Merge for TracedWork {
 
 /// What the server would do around one committed transaction's changes.
 #[derive(Default)]
-pub(super) struct TracedCommit {
+pub(super) struct TracedCommit<'a> {
     /// Its first record. `None` if the plugin would not be told of the transaction at all.
     pub(super) start: Option<Lsn>,
-    /// In LSN order. All are executed once more after the commit.
-    pub(super) invalidations: Vec<InvalidationsAt>,
+    /// The invalidations that are due among its changes, each list in LSN order.
+    pub(super) own: Vec<InvalidationsAt>,
+    pub(super) of_others: &'a [InvalidationsAt],
+    /// All of those, which are executed once more after the commit.
+    pub(super) at_end: Vec<Invalidated>,
 }
 
 pub(super) struct TraceBuffer {
     layout: &'static Layout,
     pub(super) open: Tracker<TracedWork>,
-    /// Each commit's invalidations, which the transactions that were open then are given too
-    /// (`SnapBuildDistributeSnapshotAndInval`).
-    distributed: Vec<InvalidationsAt>,
+    distributed: Distributed,
 }
 
 impl TraceBuffer {
     pub(super) fn new(layout: &'static Layout) -> Self {
-        Self { layout, open: Tracker::default(), distributed: Vec::new() }
+        Self { layout, open: Tracker::default(), distributed: Distributed::default() }
     }
 
     /// Returns the invalidations that take effect at once.
@@ -89,7 +88,7 @@ impl TraceBuffer {
     }
 
     #[inline]
-    pub(super) fn commit(&mut self, xid: Xid, subxids: &[Xid], lsn: Lsn) -> TracedCommit {
+    pub(super) fn commit(&mut self, xid: Xid, subxids: &[Xid], lsn: Lsn) -> TracedCommit<'_> {
         // 13 learns of most subtransactions only here, so only now does the parent get their snapshots.
         for &subxid in subxids {
             if !self.open.is_empty() && self.open.top_of(subxid).is_none() {
@@ -105,20 +104,21 @@ impl TraceBuffer {
         let start = (snapshot.is_some() || !invalidations.is_empty()).then_some(first);
         let own: Vec<_> = invalidations.iter().flat_map(|(_, all)| all.iter().copied()).collect();
 
-        let snapshot = snapshot.unwrap_or(lsn);
-        let since = self.distributed.partition_point(|(committed, _)| *committed < snapshot);
-        invalidations.extend(self.distributed[since..].iter().map(|(committed, invalidated)| {
-            // 13 has no way to queue an invalidation among a transaction's changes.
-            let due = if self.layout.logs_command_invalidations { *committed } else { lsn };
-            (due, Arc::clone(invalidated))
-        }));
         if !own.is_empty() {
             let own = Arc::from(own);
             invalidations.extend(commands.into_iter().map(|lsn| (lsn, Arc::clone(&own))));
-            self.distributed.push((lsn, own));
+            self.distributed.add(lsn, own);
         }
         invalidations.sort_by_key(|(lsn, _)| *lsn);
-        TracedCommit { start, invalidations }
+        let snapshot = snapshot.unwrap_or(lsn);
+        // 13 has no way to queue an invalidation among a transaction's changes.
+        let is_queued = self.layout.logs_command_invalidations;
+        TracedCommit {
+            start,
+            own: invalidations,
+            of_others: if is_queued { self.distributed.since(snapshot) } else { &[] },
+            at_end: self.distributed.distinct_since(snapshot).collect(),
+        }
     }
 }
 
@@ -154,7 +154,7 @@ mod tests {
         let mut traced = traced([TracedRecord::Change(Xid(7), Lsn(10)), ddl]);
         traced.commit(Xid(8), &[], Lsn(12));
         traced.note(TracedRecord::Change(Xid(9), Lsn(13)));
-        assert_eq!(traced.commit(Xid(7), &[], Lsn(20)).invalidations[0].0, Lsn(12));
-        assert!(traced.commit(Xid(9), &[], Lsn(21)).invalidations.is_empty());
+        assert_eq!(traced.commit(Xid(7), &[], Lsn(20)).of_others[0].0, Lsn(12));
+        assert!(traced.commit(Xid(9), &[], Lsn(21)).at_end.is_empty());
     }
 }

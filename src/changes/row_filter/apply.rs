@@ -15,13 +15,13 @@ type ToastSource<'a, 'f> = &'f dyn Fn(ToastPointer) -> Option<&'a [u8]>;
 
 /// What the output takes of the changes that pass a filter.
 #[derive(Clone, Copy)]
-pub(crate) struct Wanted {
+pub(crate) struct WantedChanges {
     pub(crate) operations: ChangeKinds,
     /// Whether an update that enters or leaves the filter becomes an insert or a delete.
     pub(crate) converts_updates: bool,
 }
 
-impl Wanted {
+impl WantedChanges {
     pub(crate) const AS_PGOUTPUT: Self =
         Self { operations: ChangeKinds::all(), converts_updates: true };
 

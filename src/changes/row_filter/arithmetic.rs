@@ -2,7 +2,7 @@
 
 use super::datetime;
 use super::error::Failure;
-use super::value::{FilterValue, ScalarType};
+use super::value::{FilterValue, OperandType};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Arithmetic {
@@ -46,7 +46,7 @@ impl Arithmetic {
 
     pub(super) fn apply(
         self,
-        to: ScalarType,
+        to: OperandType,
         values: &[FilterValue<'_>],
     ) -> Result<FilterValue<'static>, Failure> {
         use FilterValue::{Float, Int, Numeric};
@@ -54,7 +54,7 @@ impl Arithmetic {
             (Self::Plus, [value]) => Ok(value.clone().into_owned()),
 
             (Self::DaysBetween, &[Int(a), Int(b)]) => datetime::days_between(a, b).map(Int),
-            (_, &[Int(date), Int(days)]) if to == ScalarType::Date => {
+            (_, &[Int(date), Int(days)]) if to == OperandType::Date => {
                 let days = if self == Self::Subtract { days.saturating_neg() } else { days };
                 datetime::add_days(date, days).map(Int)
             }
@@ -92,7 +92,7 @@ impl Arithmetic {
         }
     }
 
-    fn of_floats(self, a: f64, b: f64, to: ScalarType) -> Result<f64, Failure> {
+    fn of_floats(self, a: f64, b: f64, to: OperandType) -> Result<f64, Failure> {
         let (result, may_be_zero) = match self {
             Self::Add => (a + b, true),
             Self::Subtract => (a - b, true),
@@ -107,12 +107,12 @@ impl Arithmetic {
 }
 
 /// An integer of type `to`, if it fits.
-pub(super) fn integer(value: i128, to: ScalarType) -> Result<FilterValue<'static>, Failure> {
+pub(super) fn integer(value: i128, to: OperandType) -> Result<FilterValue<'static>, Failure> {
     let fitted = match to {
-        ScalarType::Char => i8::try_from(value).map(|value| value.cast_unsigned().into()),
-        ScalarType::Int2 => i16::try_from(value).map(i64::from),
-        ScalarType::Int4 => i32::try_from(value).map(i64::from),
-        ScalarType::Oid => u32::try_from(value).map(i64::from),
+        OperandType::Char => i8::try_from(value).map(|value| value.cast_unsigned().into()),
+        OperandType::Int2 => i16::try_from(value).map(i64::from),
+        OperandType::Int4 => i32::try_from(value).map(i64::from),
+        OperandType::Oid => u32::try_from(value).map(i64::from),
         _ => i64::try_from(value),
     };
     fitted.map(FilterValue::Int).map_err(|_| Failure::OUT_OF_RANGE)
@@ -121,11 +121,11 @@ pub(super) fn integer(value: i128, to: ScalarType) -> Result<FilterValue<'static
 /// A float of type `to`, if it neither overflows nor underflows.
 pub(super) fn float(
     value: f64,
-    to: ScalarType,
+    to: OperandType,
     may_be_infinite: bool,
     may_be_zero: bool,
 ) -> Result<f64, Failure> {
-    let value = if to == ScalarType::Float4 { (value as f32).into() } else { value };
+    let value = if to == OperandType::Float4 { (value as f32).into() } else { value };
     let fits = (may_be_infinite || !value.is_infinite()) && (may_be_zero || value != 0.0);
     if fits { Ok(value) } else { Err(Failure::OUT_OF_RANGE) }
 }

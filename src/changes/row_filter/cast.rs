@@ -5,7 +5,7 @@ use super::datetime::{self, MICROS_PER_DAY};
 use super::error::Failure;
 use super::numeric::Numeric;
 use super::text::{Characters, unpadded};
-use super::value::{FilterValue, Interval, ScalarType};
+use super::value::{FilterValue, Interval, OperandType};
 
 /// The functions that [`convert`] stands for.
 #[rustfmt::skip]
@@ -32,10 +32,10 @@ const MAX_NAME_LEN: usize = 63;
 
 pub(super) fn convert(
     value: &FilterValue<'_>,
-    from: ScalarType,
-    to: ScalarType,
+    from: OperandType,
+    to: OperandType,
 ) -> Result<FilterValue<'static>, Failure> {
-    use ScalarType::*;
+    use OperandType::*;
     Ok(match (value, from, to) {
         (&FilterValue::Bool(value), _, Int4) => FilterValue::Int(value.into()),
         (&FilterValue::Bool(value), ..) => FilterValue::bytes(value.to_string()),
@@ -103,10 +103,10 @@ pub(super) fn convert(
     })
 }
 
-fn width(integer: ScalarType) -> usize {
+fn width(integer: OperandType) -> usize {
     match integer {
-        ScalarType::Int2 => 2,
-        ScalarType::Int4 => 4,
+        OperandType::Int2 => 2,
+        OperandType::Int4 => 4,
         _ => 8,
     }
 }
@@ -120,9 +120,9 @@ fn text_to_char(text: &[u8]) -> u8 {
     }
 }
 
-pub(super) fn to_name(text: &[u8], from: ScalarType, charset: Characters) -> FilterValue<'static> {
+pub(super) fn to_name(text: &[u8], from: OperandType, charset: Characters) -> FilterValue<'static> {
     let name = charset.clip(text, MAX_NAME_LEN);
-    FilterValue::bytes(if from == ScalarType::Bpchar { unpadded(name) } else { name })
+    FilterValue::bytes(if from == OperandType::Bpchar { unpadded(name) } else { name })
 }
 
 /// Applies the type modifier of `numeric(p, s)`, `time(p)` or `timestamp(p)`.
@@ -143,7 +143,7 @@ pub(super) fn modify(
 /// Applies the type modifier of `varchar(n)` or `character(n)`.
 pub(super) fn resize(
     text: &[u8],
-    to: ScalarType,
+    to: OperandType,
     modifier: i64,
     is_explicit: bool,
     charset: Characters,
@@ -157,6 +157,7 @@ pub(super) fn resize(
     } else if !is_explicit && !unpadded(cut).is_empty() {
         return Err(Failure::Raises("a value is too long for its type"));
     }
-    let padding = if to == ScalarType::Bpchar { len - charset.characters(kept).count() } else { 0 };
+    let padding =
+        if to == OperandType::Bpchar { len - charset.characters(kept).count() } else { 0 };
     Ok(FilterValue::bytes([kept, &b" ".repeat(padding)].concat()))
 }

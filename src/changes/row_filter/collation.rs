@@ -6,7 +6,7 @@
 use crate::pg::Major;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Collation {
+pub(super) struct FilterCollation {
     /// For messages.
     pub(super) name: String,
     pub(super) orders_by_bytes: bool,
@@ -23,7 +23,7 @@ pub(super) enum CaseMap {
     Unicode16,
 }
 
-impl Collation {
+impl FilterCollation {
     pub(super) fn libc(name: String, collate: &[u8], ctype: &[u8]) -> Self {
         let is_c = |locale: &[u8]| matches!(locale, b"C" | b"POSIX");
         Self { name, orders_by_bytes: is_c(collate), case: is_c(ctype).then_some(CaseMap::Ascii) }

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use super::datetime;
 use super::error::Failure;
 use super::text::unpadded;
-use super::value::{FilterValue, ScalarType};
+use super::value::{FilterValue, OperandType};
 
 /// A comparison operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -55,8 +55,8 @@ pub(super) enum Order {
 }
 
 impl Order {
-    pub(super) fn of(left: ScalarType, right: ScalarType) -> Option<Self> {
-        use ScalarType::{Bpchar, Date, Float4, Float8, Int2, Int4, Int8, Name, Text, Timestamp};
+    pub(super) fn of(left: OperandType, right: OperandType) -> Option<Self> {
+        use OperandType::{Bpchar, Date, Float4, Float8, Int2, Int4, Int8, Name, Text, Timestamp};
         match (left, right) {
             (Bpchar, Bpchar) => Some(Self::Unpadded),
             (Date, Timestamp) => Some(Self::DateWithTimestamp),

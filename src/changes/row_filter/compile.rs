@@ -5,24 +5,24 @@
 use std::cmp::Ordering;
 
 use super::compare::{Order, Test};
-use super::error::Refusal;
-use super::expr::{Expr, Operator};
-use super::function::Function;
+use super::error::FilterRefusal;
+use super::expr::{Expr, FilterOperator};
+use super::function::FilterFunction;
 use super::node_tree::{self, Node};
 use super::resolve::{FilterCatalog, Resolver};
-use super::value::{FilterType, FilterValue, ScalarType};
+use super::value::{FilterType, FilterValue, OperandType};
 use crate::pg::Oid;
 
 const BOOL: Oid = Oid(16);
 
-/// The default B-tree operator families of the types in [`ScalarType`].
+/// The default B-tree operator families of the types in [`OperandType`].
 const DEFAULT_FAMILIES: [u32; 13] =
     [424, 426, 428, 429, 434, 1970, 1976, 1982, 1988, 1989, 1994, 1996, 2968];
 
 /// An expression and the OID of its type.
 type Typed = (Expr, Oid);
 
-pub(super) fn compile(text: &[u8], catalog: &dyn FilterCatalog) -> Result<Expr, Refusal> {
+pub(super) fn compile(text: &[u8], catalog: &dyn FilterCatalog) -> Result<Expr, FilterRefusal> {
     Compiler { catalog }.condition(&node_tree::parse(text)?)
 }
 
@@ -32,25 +32,27 @@ struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    fn condition(self, node: &Node<'_>) -> Result<Expr, Refusal> {
+    fn condition(self, node: &Node<'_>) -> Result<Expr, FilterRefusal> {
         match self.any(node)? {
             (expr, BOOL) => Ok(expr),
-            _ => Err(Refusal::Unreadable),
+            _ => Err(FilterRefusal::Unreadable),
         }
     }
 
-    fn list(self, node: &Node<'_>, field: &str) -> Result<(Vec<Expr>, Vec<Oid>), Refusal> {
+    fn list(self, node: &Node<'_>, field: &str) -> Result<(Vec<Expr>, Vec<Oid>), FilterRefusal> {
         node.children(field)?.into_iter().map(|child| self.any(child)).collect()
     }
 
-    fn any(self, node: &Node<'_>) -> Result<Typed, Refusal> {
+    fn any(self, node: &Node<'_>) -> Result<Typed, FilterRefusal> {
         match node.tag {
             "VAR" => self.column(node),
             "CONST" => constant(node),
-            "FUNCEXPR" => self.call(node, "funcid", "funcresulttype", Operator::Call),
-            "OPEXPR" => self.call(node, "opfuncid", "opresulttype", Operator::Call),
-            "DISTINCTEXPR" => self.call(node, "opfuncid", "opresulttype", Operator::IsDistinct),
-            "NULLIFEXPR" => self.call(node, "opfuncid", "opresulttype", Operator::NullIf),
+            "FUNCEXPR" => self.call(node, "funcid", "funcresulttype", FilterOperator::Call),
+            "OPEXPR" => self.call(node, "opfuncid", "opresulttype", FilterOperator::Call),
+            "DISTINCTEXPR" => {
+                self.call(node, "opfuncid", "opresulttype", FilterOperator::IsDistinct)
+            }
+            "NULLIFEXPR" => self.call(node, "opfuncid", "opresulttype", FilterOperator::NullIf),
             "SCALARARRAYOPEXPR" => Ok((self.quantified(node)?, BOOL)),
             "BOOLEXPR" => Ok((self.logic(node)?, BOOL)),
             "NULLTEST" => Ok((self.null_test(node)?, BOOL)),
@@ -68,7 +70,7 @@ impl<'a> Compiler<'a> {
             "ARRAYEXPR" if node.get("multidims")? => refuse("an ARRAY of arrays"),
             "ARRAYEXPR" => {
                 let (elements, _) = self.list(node, "elements")?;
-                Ok((Expr::Apply(Operator::Array, elements), node.oid("array_typeid")?))
+                Ok((Expr::Apply(FilterOperator::Array, elements), node.oid("array_typeid")?))
             }
             "ROWEXPR" => refuse("a ROW as a value"),
             "XMLEXPR" => refuse("an XML function"),
@@ -76,7 +78,7 @@ impl<'a> Compiler<'a> {
         }
     }
 
-    fn column(self, node: &Node<'_>) -> Result<Typed, Refusal> {
+    fn column(self, node: &Node<'_>) -> Result<Typed, FilterRefusal> {
         let (index, oid) = (self.catalog.column(node.get("varattno")?)?, node.oid("vartype")?);
         Ok((Expr::Column(index, FilterType::of(oid)), oid))
     }
@@ -86,8 +88,8 @@ impl<'a> Compiler<'a> {
         node: &Node<'_>,
         function_field: &str,
         type_field: &str,
-        operator: fn(Function) -> Operator,
-    ) -> Result<Typed, Refusal> {
+        operator: fn(FilterFunction) -> FilterOperator,
+    ) -> Result<Typed, FilterRefusal> {
         let ((arguments, types), result) = (self.list(node, "args")?, node.oid(type_field)?);
         let types = types.into_iter().map(|oid| FilterType::of(oid).scalar()).collect();
         let function = self.function(node, function_field, types, FilterType::of(result))?;
@@ -98,12 +100,12 @@ impl<'a> Compiler<'a> {
         self,
         node: &Node<'_>,
         field: &str,
-        arguments: Option<Vec<ScalarType>>,
+        arguments: Option<Vec<OperandType>>,
         result: FilterType,
-    ) -> Result<Function, Refusal> {
+    ) -> Result<FilterFunction, FilterRefusal> {
         let oid = node.oid(field)?;
         let (name, symbol) =
-            self.catalog.function(oid).ok_or(Refusal::Lacks { what: "function", oid })?;
+            self.catalog.function(oid).ok_or(FilterRefusal::Lacks { what: "function", oid })?;
         let function = match (arguments, result) {
             (Some(arguments), FilterType::Scalar(result)) if oid.is_builtin() => {
                 self.resolver(node.oid("inputcollid")?).function(&symbol, &arguments, result)?
@@ -111,8 +113,10 @@ impl<'a> Compiler<'a> {
             _ => None,
         };
         function.ok_or_else(|| match node.oid("opno") {
-            Ok(oid) => Refusal::Operator { name: self.catalog.operator_name(oid), function: name },
-            Err(_) => Refusal::Function(name),
+            Ok(oid) => {
+                FilterRefusal::Operator { name: self.catalog.operator_name(oid), function: name }
+            }
+            Err(_) => FilterRefusal::Function(name),
         })
     }
 
@@ -120,9 +124,9 @@ impl<'a> Compiler<'a> {
         Resolver { catalog: self.catalog, collation }
     }
 
-    fn quantified(self, node: &Node<'_>) -> Result<Expr, Refusal> {
+    fn quantified(self, node: &Node<'_>) -> Result<Expr, FilterRefusal> {
         let (arguments, types) = self.list(node, "args")?;
-        let [value, array] = types[..] else { return Err(Refusal::Unreadable) };
+        let [value, array] = types[..] else { return Err(FilterRefusal::Unreadable) };
         let types = match (FilterType::of(value), FilterType::of(array)) {
             (FilterType::Scalar(value), FilterType::Array(element, _)) => {
                 Some(vec![value, element])
@@ -131,23 +135,23 @@ impl<'a> Compiler<'a> {
         };
         let function = self.function(node, "opfuncid", types, FilterType::BOOL)?;
         Ok(Expr::Apply(
-            Operator::Quantified { function, decided_by: node.get("useOr")? },
+            FilterOperator::Quantified { function, decided_by: node.get("useOr")? },
             arguments,
         ))
     }
 
-    fn logic(self, node: &Node<'_>) -> Result<Expr, Refusal> {
+    fn logic(self, node: &Node<'_>) -> Result<Expr, FilterRefusal> {
         let terms = node.children("args")?.into_iter().map(|term| self.condition(term));
         let terms = terms.collect::<Result<_, _>>()?;
         match node.get::<String>("boolop")?.as_str() {
             "and" => Ok(Expr::Junction { decided_by: false, terms }),
             "or" => Ok(Expr::Junction { decided_by: true, terms }),
-            "not" => Ok(Expr::Apply(Operator::Call(Function::Not), terms)),
-            _ => Err(Refusal::Unreadable),
+            "not" => Ok(Expr::Apply(FilterOperator::Call(FilterFunction::Not), terms)),
+            _ => Err(FilterRefusal::Unreadable),
         }
     }
 
-    fn null_test(self, node: &Node<'_>) -> Result<Expr, Refusal> {
+    fn null_test(self, node: &Node<'_>) -> Result<Expr, FilterRefusal> {
         let is_negated = node.get::<u8>("nulltesttype")? == 1;
         let test = |value| {
             // A column's value need not be unpacked, or even be in the WAL.
@@ -155,7 +159,7 @@ impl<'a> Compiler<'a> {
                 Expr::Column(index, _) => Expr::Column(index, FilterType::Opaque),
                 other => other,
             };
-            negated_if(is_negated, Expr::Apply(Operator::IsNull, vec![value]))
+            negated_if(is_negated, Expr::Apply(FilterOperator::IsNull, vec![value]))
         };
         match node.child("arg")? {
             value if !node.get::<bool>("argisrow")? => Ok(test(self.any(value)?.0)),
@@ -168,21 +172,23 @@ impl<'a> Compiler<'a> {
     }
 
     /// The tests are numbered in pairs: `IS TRUE`, `IS NOT TRUE`, then `FALSE` and `UNKNOWN`.
-    fn boolean_test(self, node: &Node<'_>) -> Result<Expr, Refusal> {
+    fn boolean_test(self, node: &Node<'_>) -> Result<Expr, FilterRefusal> {
         let number: usize = node.get("booltesttype")?;
         let wanted = [FilterValue::Bool(true), FilterValue::Bool(false), FilterValue::Null]
             .into_iter()
             .nth(number / 2);
-        let wanted = Expr::Const(wanted.ok_or(Refusal::Unreadable)?);
-        let is_distinct = Operator::IsDistinct(Function::Compare(Order::Plain, Test::Equal));
+        let wanted = Expr::Const(wanted.ok_or(FilterRefusal::Unreadable)?);
+        let is_distinct =
+            FilterOperator::IsDistinct(FilterFunction::Compare(Order::Plain, Test::Equal));
         let is_not = Expr::Apply(is_distinct, vec![self.condition(node.child("arg")?)?, wanted]);
         Ok(negated_if(number.is_multiple_of(2), is_not))
     }
 
-    fn row_comparison(self, node: &Node<'_>) -> Result<Expr, Refusal> {
+    fn row_comparison(self, node: &Node<'_>) -> Result<Expr, FilterRefusal> {
         // 18 renamed the field.
         let strategy: usize = node.get("cmptype").or_else(|_| node.get("rctype"))?;
-        let (_, test) = *Test::ALL.get(strategy.wrapping_sub(1)).ok_or(Refusal::Unreadable)?;
+        let (_, test) =
+            *Test::ALL.get(strategy.wrapping_sub(1)).ok_or(FilterRefusal::Unreadable)?;
         if !node.oids("opfamilies")?.iter().all(|Oid(oid)| DEFAULT_FAMILIES.contains(oid)) {
             return refuse("a row comparison by an uncommon operator or type");
         }
@@ -191,17 +197,17 @@ impl<'a> Compiler<'a> {
             let ((left, left_type), (right, right_type)) = (self.any(left)?, self.any(right)?);
             Ok((self.order(left_type, right_type, collation)?, left, right))
         });
-        Ok(Expr::RowCompare(test, pairs.collect::<Result<_, Refusal>>()?))
+        Ok(Expr::RowCompare(test, pairs.collect::<Result<_, FilterRefusal>>()?))
     }
 
-    fn extreme(self, node: &Node<'_>) -> Result<Typed, Refusal> {
+    fn extreme(self, node: &Node<'_>) -> Result<Typed, FilterRefusal> {
         let oid = node.oid("minmaxtype")?;
         let order = self.order(oid, oid, node.oid("inputcollid")?)?;
         let wanted = if node.get::<u8>("op")? == 0 { Ordering::Greater } else { Ordering::Less };
-        Ok((Expr::Apply(Operator::Extreme(order, wanted), self.list(node, "args")?.0), oid))
+        Ok((Expr::Apply(FilterOperator::Extreme(order, wanted), self.list(node, "args")?.0), oid))
     }
 
-    fn order(self, left: Oid, right: Oid, collation: Oid) -> Result<Order, Refusal> {
+    fn order(self, left: Oid, right: Oid, collation: Oid) -> Result<Order, FilterRefusal> {
         if let (FilterType::Scalar(left), FilterType::Scalar(right)) =
             (FilterType::of(left), FilterType::of(right))
             && let Some(order) = Order::of(left, right)
@@ -212,19 +218,23 @@ impl<'a> Compiler<'a> {
     }
 
     /// A cast that keeps the value's bits.
-    fn relabel(self, node: &Node<'_>) -> Result<Typed, Refusal> {
+    fn relabel(self, node: &Node<'_>) -> Result<Typed, FilterRefusal> {
         let ((value, from_oid), to_oid) = (self.any(node.child("arg")?)?, node.oid("resulttype")?);
         let expr = match (FilterType::of(from_oid), FilterType::of(to_oid)) {
             (from, to) if from == to => value,
-            (FilterType::Scalar(ScalarType::Text), FilterType::Scalar(ScalarType::Bpchar)) => value,
+            (FilterType::Scalar(OperandType::Text), FilterType::Scalar(OperandType::Bpchar)) => {
+                value
+            }
             (
-                FilterType::Scalar(from @ ScalarType::Int4),
-                FilterType::Scalar(to @ ScalarType::Oid),
+                FilterType::Scalar(from @ OperandType::Int4),
+                FilterType::Scalar(to @ OperandType::Oid),
             )
             | (
-                FilterType::Scalar(from @ ScalarType::Oid),
-                FilterType::Scalar(to @ ScalarType::Int4),
-            ) => Expr::Apply(Operator::Call(Function::Convert { from, to }), vec![value]),
+                FilterType::Scalar(from @ OperandType::Oid),
+                FilterType::Scalar(to @ OperandType::Int4),
+            ) => {
+                Expr::Apply(FilterOperator::Call(FilterFunction::Convert { from, to }), vec![value])
+            }
             _ => {
                 let [from, to] = [from_oid, to_oid].map(|oid| self.catalog.type_name(oid));
                 return refuse(format!("a cast from {from} to {to}"));
@@ -233,7 +243,7 @@ impl<'a> Compiler<'a> {
         Ok((expr, to_oid))
     }
 
-    fn case(self, node: &Node<'_>) -> Result<Typed, Refusal> {
+    fn case(self, node: &Node<'_>) -> Result<Typed, FilterRefusal> {
         let subject = match node.optional_child("arg")? {
             Some(subject) => self.any(subject)?.0.into(),
             None => Expr::Const(FilterValue::Null).into(),
@@ -241,13 +251,13 @@ impl<'a> Compiler<'a> {
         let branches = node.children("args")?.into_iter().map(|when| {
             Ok((self.condition(when.child("expr")?)?, self.any(when.child("result")?)?.0))
         });
-        let branches = branches.collect::<Result<_, Refusal>>()?;
+        let branches = branches.collect::<Result<_, FilterRefusal>>()?;
         let otherwise = self.any(node.child("defresult")?)?.0.into();
         Ok((Expr::Case { subject, branches, otherwise }, node.oid("casetype")?))
     }
 }
 
-fn constant(node: &Node<'_>) -> Result<Typed, Refusal> {
+fn constant(node: &Node<'_>) -> Result<Typed, FilterRefusal> {
     let oid = node.oid("consttype")?;
     let value = match node.get("constisnull")? {
         true => FilterValue::Null,
@@ -257,9 +267,13 @@ fn constant(node: &Node<'_>) -> Result<Typed, Refusal> {
 }
 
 fn negated_if(is_negated: bool, expr: Expr) -> Expr {
-    if is_negated { Expr::Apply(Operator::Call(Function::Not), vec![expr]) } else { expr }
+    if is_negated {
+        Expr::Apply(FilterOperator::Call(FilterFunction::Not), vec![expr])
+    } else {
+        expr
+    }
 }
 
-fn refuse<T>(construct: impl Into<String>) -> Result<T, Refusal> {
-    Err(Refusal::Construct(construct.into()))
+fn refuse<T>(construct: impl Into<String>) -> Result<T, FilterRefusal> {
+    Err(FilterRefusal::Construct(construct.into()))
 }

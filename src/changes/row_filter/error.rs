@@ -4,7 +4,7 @@ use crate::pg::{Malformed, Oid};
 
 /// Why a filter cannot be evaluated at all. It continues "the row filter ...".
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(super) enum Refusal {
+pub(super) enum FilterRefusal {
     #[error("uses the function {0}(), which walscan does not evaluate")]
     Function(String),
     #[error("uses the operator {name} ({function}), which walscan does not evaluate")]

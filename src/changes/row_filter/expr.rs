@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 
 use super::compare::{Order, Test};
 use super::error::Failure;
-use super::function::Function;
+use super::function::FilterFunction;
 use super::row::FilterRow;
 use super::value::{FilterType, FilterValue};
 
@@ -18,7 +18,7 @@ pub(super) enum Expr {
     Const(FilterValue<'static>),
     /// Holds the column's place in the tuple.
     Column(usize, FilterType),
-    Apply(Operator, Vec<Expr>),
+    Apply(FilterOperator, Vec<Expr>),
     /// `OR` is decided by a term that is true, and `AND` by one that is false.
     Junction {
         decided_by: bool,
@@ -38,15 +38,15 @@ pub(super) enum Expr {
 
 /// What is applied to arguments that have all been evaluated.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Operator {
-    Call(Function),
+pub(super) enum FilterOperator {
+    Call(FilterFunction),
     IsNull,
     /// Holds the equality.
-    IsDistinct(Function),
-    NullIf(Function),
+    IsDistinct(FilterFunction),
+    NullIf(FilterFunction),
     /// `ANY` is decided by an element for which the function is true, and `ALL` by false.
     Quantified {
-        function: Function,
+        function: FilterFunction,
         decided_by: bool,
     },
     /// `GREATEST` or `LEAST`.
@@ -72,7 +72,7 @@ impl Expr {
             Self::Apply(operator, arguments) => match (*operator, &arguments[..]) {
                 // The list of an `IN` is not copied for each row.
                 (
-                    Operator::Quantified { function, decided_by },
+                    FilterOperator::Quantified { function, decided_by },
                     [value, Self::Const(FilterValue::Array(elements))],
                 ) => quantified(function, decided_by, &evaluate(value)?, elements),
                 _ => {
@@ -115,7 +115,7 @@ impl Expr {
     }
 }
 
-impl Operator {
+impl FilterOperator {
     fn apply<'a>(self, values: &[FilterValue<'a>]) -> Result<FilterValue<'a>, Failure> {
         match (self, values) {
             (Self::Call(function), _) => function.call(values),
@@ -150,7 +150,7 @@ impl Operator {
 }
 
 fn quantified(
-    function: Function,
+    function: FilterFunction,
     decided_by: bool,
     value: &FilterValue<'_>,
     elements: &[FilterValue<'_>],

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::compile::compile;
-use super::error::Refusal;
+use super::error::FilterRefusal;
 use super::expr::Expr;
 use super::fold::fold;
 use super::resolve::FilterCatalog;
@@ -13,7 +13,7 @@ use crate::changes::model::operation::{ChangeKind, ChangeKinds};
 const FILTERED: [ChangeKind; 3] = [ChangeKind::Insert, ChangeKind::Update, ChangeKind::Delete];
 
 /// One publication's part in a table's filter.
-pub(crate) struct Source<'a> {
+pub(crate) struct PublicationFilter<'a> {
     /// As SQL writes it.
     pub(crate) publication: String,
     pub(crate) operations: ChangeKinds,
@@ -27,10 +27,16 @@ pub(crate) struct RowFilter(Vec<(ChangeKind, Result<Expr, String>)>);
 
 impl RowFilter {
     /// `None` if no operation is filtered.
-    pub(super) fn new(sources: &[Source<'_>], catalog: &dyn FilterCatalog) -> Option<Self> {
-        let prepare = |source: &Source<'_>| {
-            let expr =
-                source.text.as_ref().ok_or(Refusal::NoText).and_then(|text| compile(text, catalog));
+    pub(super) fn new(
+        sources: &[PublicationFilter<'_>],
+        catalog: &dyn FilterCatalog,
+    ) -> Option<Self> {
+        let prepare = |source: &PublicationFilter<'_>| {
+            let expr = source
+                .text
+                .as_ref()
+                .ok_or(FilterRefusal::NoText)
+                .and_then(|text| compile(text, catalog));
             expr.and_then(|expr| Ok(fold(expr, None)?)).map_err(|refusal| {
                 format!("the row filter of the publication {} {refusal}", source.publication)
             })

@@ -4,7 +4,7 @@
 //! `n > 0 OR 1 / 0 > 0` fails whatever the row.
 
 use super::error::Failure;
-use super::expr::{Expr, Operator};
+use super::expr::{Expr, FilterOperator};
 use super::row::FilterRow;
 use super::value::FilterValue;
 
@@ -57,10 +57,10 @@ pub(super) fn fold(expr: Expr, subject: Option<&Expr>) -> Result<Expr, Failure> 
     })
 }
 
-fn fold_application(operator: Operator, mut arguments: Vec<Expr>) -> Result<Expr, Failure> {
+fn fold_application(operator: FilterOperator, mut arguments: Vec<Expr>) -> Result<Expr, Failure> {
     match operator {
-        Operator::Call(_) if arguments.contains(&NULL) => Ok(NULL),
-        Operator::NullIf(_) if arguments.contains(&NULL) => Ok(arguments.swap_remove(0)),
+        FilterOperator::Call(_) if arguments.contains(&NULL) => Ok(NULL),
+        FilterOperator::NullIf(_) if arguments.contains(&NULL) => Ok(arguments.swap_remove(0)),
         _ => evaluate_if(arguments.iter().all(is_const), Expr::Apply(operator, arguments)),
     }
 }

@@ -7,25 +7,25 @@ use super::compare::{Order, Test};
 use super::datetime;
 use super::error::Failure;
 use super::text::{Characters, unpadded};
-use super::value::{FilterValue, ScalarType};
+use super::value::{FilterValue, OperandType};
 
 /// The server cannot make a longer value (`MaxAllocSize`).
 const MAX_TEXT_LEN: usize = 1 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Function {
+pub(super) enum FilterFunction {
     Not,
     Compare(Order, Test),
     /// Holds the type of the result.
-    Arithmetic(Arithmetic, ScalarType),
+    Arithmetic(Arithmetic, OperandType),
     Convert {
-        from: ScalarType,
-        to: ScalarType,
+        from: OperandType,
+        to: OperandType,
     },
     /// The cast of an interval to `time`, in the majors whose intervals can be infinite.
     FiniteIntervalToTime,
     ToName {
-        from: ScalarType,
+        from: OperandType,
         charset: Characters,
     },
     Modify,
@@ -33,7 +33,7 @@ pub(super) enum Function {
         has_infinities: bool,
     },
     Resize {
-        to: ScalarType,
+        to: OperandType,
         charset: Characters,
     },
     Like {
@@ -52,7 +52,7 @@ pub(super) enum Function {
     },
 }
 
-impl Function {
+impl FilterFunction {
     pub(super) fn call(
         self,
         arguments: &[FilterValue<'_>],
@@ -71,7 +71,7 @@ impl Function {
                 if datetime::is_extreme(*interval) {
                     return Err(Failure::OUT_OF_RANGE);
                 }
-                cast::convert(value, ScalarType::Interval, ScalarType::Time)?
+                cast::convert(value, OperandType::Interval, OperandType::Time)?
             }
             (
                 Self::RestrictInterval { has_infinities },

@@ -1,8 +1,8 @@
 //! Compiles and evaluates any text as a filter, for [`crate::fuzz`].
 
-use super::collation::Collation;
-use super::error::Refusal;
-use super::filter::{RowFilter, Source};
+use super::collation::FilterCollation;
+use super::error::FilterRefusal;
+use super::filter::{PublicationFilter, RowFilter};
 use super::resolve::FilterCatalog;
 use super::row::{Datum, FilterRow};
 use super::text::Characters;
@@ -26,7 +26,7 @@ impl FilterCatalog for AnyCatalog {
         self.0
     }
 
-    fn charset(&self) -> Result<Characters, Refusal> {
+    fn charset(&self) -> Result<Characters, FilterRefusal> {
         Ok(Characters::Utf8)
     }
 
@@ -39,15 +39,15 @@ impl FilterCatalog for AnyCatalog {
         oid.to_string()
     }
 
-    fn collation(&self, _: Oid) -> Option<Collation> {
-        Some(Collation::builtin(String::new(), b"C.UTF-8", self.0.major))
+    fn collation(&self, _: Oid) -> Option<FilterCollation> {
+        Some(FilterCollation::builtin(String::new(), b"C.UTF-8", self.0.major))
     }
 
     fn type_name(&self, oid: Oid) -> String {
         oid.to_string()
     }
 
-    fn column(&self, number: i16) -> Result<usize, Refusal> {
+    fn column(&self, number: i16) -> Result<usize, FilterRefusal> {
         Ok(usize::from(number.cast_unsigned()) % 4)
     }
 }
@@ -56,7 +56,8 @@ impl FilterCatalog for AnyCatalog {
 pub(crate) fn evaluate(input: &[u8], layout: &'static Layout) {
     let mut parts = input.splitn(2, |&byte| byte == 0);
     let (text, values) = (parts.next().map(Into::into), parts.next().unwrap_or_default());
-    let source = Source { publication: String::new(), operations: ChangeKinds::all(), text };
+    let source =
+        PublicationFilter { publication: String::new(), operations: ChangeKinds::all(), text };
     let filter = RowFilter::new(&[source], &AnyCatalog(layout));
     if let Some(Ok(condition)) = filter.as_ref().and_then(|it| it.condition(ChangeKind::Insert)) {
         let datum = |index: usize| values.get(index * 8..).map_or(Datum::Null, Datum::Inline);
@@ -70,7 +71,7 @@ mod tests {
 
     fn refusal_of(text: Option<&str>) -> Option<String> {
         let (text, operations) = (text.map(|text| text.as_bytes().into()), ChangeKinds::all());
-        let source = Source { publication: "p".to_owned(), operations, text };
+        let source = PublicationFilter { publication: "p".to_owned(), operations, text };
         let filter = RowFilter::new(&[source], &AnyCatalog(Layout::for_major(18).unwrap()))?;
         filter.refusal().map(str::to_owned)
     }

@@ -1,8 +1,8 @@
 //! What a filter needs of the catalog, as one moment sees it.
 
-use super::collation::Collation;
-use super::error::Refusal;
-use super::filter::{RowFilter, Source};
+use super::collation::FilterCollation;
+use super::error::FilterRefusal;
+use super::filter::{PublicationFilter, RowFilter};
 use super::resolve::FilterCatalog;
 use super::text::Characters;
 use crate::catalog::View;
@@ -20,20 +20,20 @@ pub(crate) struct HistoricCatalog<'a> {
 
 impl HistoricCatalog<'_> {
     /// `None` if no operation is filtered.
-    pub(crate) fn row_filter(&self, sources: &[Source<'_>]) -> Option<RowFilter> {
+    pub(crate) fn row_filter(&self, sources: &[PublicationFilter<'_>]) -> Option<RowFilter> {
         RowFilter::new(sources, self)
     }
 
-    fn in_locale(&self, name: &str, locale: &Locale) -> Collation {
+    fn in_locale(&self, name: &str, locale: &Locale) -> FilterCollation {
         let [collate, ctype, own] = [&locale.collate, &locale.ctype, &locale.name]
             .map(|name| name.as_ref().map_or(&b"?"[..], Name::bytes));
         let label = |provider: &str, locale: &[u8]| {
             format!("{name} ({provider} {})", locale.escape_ascii())
         };
         match locale.provider.0 {
-            b'c' => Collation::libc(label("libc", collate), collate, ctype),
-            b'b' => Collation::builtin(label("builtin", own), own, self.layout.major),
-            _ => Collation::icu(label("ICU", own)),
+            b'c' => FilterCollation::libc(label("libc", collate), collate, ctype),
+            b'b' => FilterCollation::builtin(label("builtin", own), own, self.layout.major),
+            _ => FilterCollation::icu(label("ICU", own)),
         }
     }
 }
@@ -43,12 +43,13 @@ impl FilterCatalog for HistoricCatalog<'_> {
         self.layout
     }
 
-    fn charset(&self) -> Result<Characters, Refusal> {
+    fn charset(&self) -> Result<Characters, FilterRefusal> {
         let oid = self.table.database;
         let database =
-            self.view.get::<Database>(oid).ok_or(Refusal::Lacks { what: "database", oid })?;
-        Characters::from_code(database.encoding)
-            .ok_or_else(|| Refusal::Construct("characters in the encoding MULE_INTERNAL".into()))
+            self.view.get::<Database>(oid).ok_or(FilterRefusal::Lacks { what: "database", oid })?;
+        Characters::from_code(database.encoding).ok_or_else(|| {
+            FilterRefusal::Construct("characters in the encoding MULE_INTERNAL".into())
+        })
     }
 
     fn function(&self, oid: Oid) -> Option<(String, String)> {
@@ -62,7 +63,7 @@ impl FilterCatalog for HistoricCatalog<'_> {
         self.view.get::<Operator>(oid).map_or_else(|| oid.to_string(), |row| plain(&row.name))
     }
 
-    fn collation(&self, oid: Oid) -> Option<Collation> {
+    fn collation(&self, oid: Oid) -> Option<FilterCollation> {
         if oid == DEFAULT_COLLATION {
             let locale = self.view.get::<Database>(self.table.database)?.locale.as_ref()?;
             return Some(self.in_locale("of the database", locale));
@@ -76,16 +77,16 @@ impl FilterCatalog for HistoricCatalog<'_> {
     }
 
     /// A partition's columns have its parent's names, but not always its numbers.
-    fn column(&self, number: i16) -> Result<usize, Refusal> {
+    fn column(&self, number: i16) -> Result<usize, FilterRefusal> {
         let wanted = self.table.target().columns.iter().find(|column| column.number == number);
-        let wanted = wanted.ok_or(Refusal::Unreadable)?;
+        let wanted = wanted.ok_or(FilterRefusal::Unreadable)?;
         // The server stores such a column's expression in its place. Tuples hold only a null.
         if wanted.generation == Generation::Virtual {
             let name = quote::identifier(&wanted.name);
-            return Err(Refusal::Construct(format!("the virtual generated column {name}")));
+            return Err(FilterRefusal::Construct(format!("the virtual generated column {name}")));
         }
         let mut columns = self.table.relation.columns.iter();
-        columns.position(|column| column.name == wanted.name).ok_or(Refusal::Unreadable)
+        columns.position(|column| column.name == wanted.name).ok_or(FilterRefusal::Unreadable)
     }
 }
 

@@ -5,7 +5,7 @@
 //! are joined for each kind of change (`filter`). Workers then evaluate them (`expr`) on each change's
 //! tuples, before any value is printed (`apply`).
 //!
-//! Whatever would not give exactly the server's answer is a `Refusal` of the whole filter, or a
+//! Whatever would not give exactly the server's answer is a `FilterRefusal` of the whole filter, or a
 //! `Failure` on one row (`error`). To add a function, give it a variant in `function`, its C symbol
 //! in `resolve`, and a form in the random filters of `tests/support/row_filters`.
 

@@ -16,7 +16,7 @@ use nom::multi::{many0, many1_count};
 use nom::sequence::{delimited, preceded, terminated};
 use nom::{IResult, Parser};
 
-use super::error::Refusal;
+use super::error::FilterRefusal;
 use crate::pg::Oid;
 
 /// How deep nodes and lists may nest. Everything that walks an expression recurses this far, on a
@@ -42,11 +42,11 @@ enum NodeField<'a> {
 
 type Parsed<'a, T> = IResult<&'a [u8], T, ()>;
 
-pub(super) fn parse(text: &[u8]) -> Result<Node<'_>, Refusal> {
+pub(super) fn parse(text: &[u8]) -> Result<Node<'_>, FilterRefusal> {
     match all_consuming(terminated(|input| item(input, 0), multispace0)).parse(text) {
         Ok((_, NodeField::Node(node))) => Ok(node),
-        Err(nom::Err::Failure(())) => Err(Refusal::TooDeep),
-        _ => Err(Refusal::Unreadable),
+        Err(nom::Err::Failure(())) => Err(FilterRefusal::TooDeep),
+        _ => Err(FilterRefusal::Unreadable),
     }
 }
 
@@ -87,66 +87,69 @@ fn mark<'a>(mark: char) -> impl Parser<&'a [u8], Output = char, Error = ()> {
 }
 
 impl<'a> Node<'a> {
-    fn field(&self, name: &str) -> Result<&NodeField<'a>, Refusal> {
+    fn field(&self, name: &str) -> Result<&NodeField<'a>, FilterRefusal> {
         let field = self.fields.iter().find(|(own, _)| *own == name);
-        field.map(|(_, item)| item).ok_or(Refusal::Unreadable)
+        field.map(|(_, item)| item).ok_or(FilterRefusal::Unreadable)
     }
 
     /// A field that holds a number, a boolean or a keyword.
-    pub(super) fn get<T: FromStr>(&self, name: &str) -> Result<T, Refusal> {
+    pub(super) fn get<T: FromStr>(&self, name: &str) -> Result<T, FilterRefusal> {
         self.field(name)?.read()
     }
 
-    pub(super) fn oid(&self, name: &str) -> Result<Oid, Refusal> {
+    pub(super) fn oid(&self, name: &str) -> Result<Oid, FilterRefusal> {
         self.get(name).map(Oid)
     }
 
     /// A list such as `(o 1976 1994)`.
-    pub(super) fn oids(&self, name: &str) -> Result<Vec<Oid>, Refusal> {
+    pub(super) fn oids(&self, name: &str) -> Result<Vec<Oid>, FilterRefusal> {
         self.list(name)?.iter().skip(1).map(|item| item.read().map(Oid)).collect()
     }
 
-    pub(super) fn datum(&self, name: &str) -> Result<&[u8], Refusal> {
+    pub(super) fn datum(&self, name: &str) -> Result<&[u8], FilterRefusal> {
         match self.field(name)? {
             NodeField::Datum(bytes) => Ok(bytes),
-            _ => Err(Refusal::Unreadable),
+            _ => Err(FilterRefusal::Unreadable),
         }
     }
 
-    pub(super) fn child(&self, name: &str) -> Result<&Self, Refusal> {
+    pub(super) fn child(&self, name: &str) -> Result<&Self, FilterRefusal> {
         self.field(name)?.node()
     }
 
-    pub(super) fn optional_child(&self, name: &str) -> Result<Option<&Self>, Refusal> {
+    pub(super) fn optional_child(&self, name: &str) -> Result<Option<&Self>, FilterRefusal> {
         match self.field(name)? {
             NodeField::Word(b"<>") => Ok(None),
             item => item.node().map(Some),
         }
     }
 
-    pub(super) fn children(&self, name: &str) -> Result<Vec<&Self>, Refusal> {
+    pub(super) fn children(&self, name: &str) -> Result<Vec<&Self>, FilterRefusal> {
         self.list(name)?.iter().map(NodeField::node).collect()
     }
 
-    fn list(&self, name: &str) -> Result<&[NodeField<'a>], Refusal> {
+    fn list(&self, name: &str) -> Result<&[NodeField<'a>], FilterRefusal> {
         match self.field(name)? {
             NodeField::List(items) => Ok(items),
             NodeField::Word(b"<>") => Ok(&[]),
-            _ => Err(Refusal::Unreadable),
+            _ => Err(FilterRefusal::Unreadable),
         }
     }
 }
 
 impl<'a> NodeField<'a> {
-    fn read<T: FromStr>(&self) -> Result<T, Refusal> {
-        let Self::Word(word) = self else { return Err(Refusal::Unreadable) };
-        str::from_utf8(word).ok().and_then(|word| word.parse().ok()).ok_or(Refusal::Unreadable)
+    fn read<T: FromStr>(&self) -> Result<T, FilterRefusal> {
+        let Self::Word(word) = self else { return Err(FilterRefusal::Unreadable) };
+        str::from_utf8(word)
+            .ok()
+            .and_then(|word| word.parse().ok())
+            .ok_or(FilterRefusal::Unreadable)
     }
 
-    fn node(&self) -> Result<&Node<'a>, Refusal> {
+    fn node(&self) -> Result<&Node<'a>, FilterRefusal> {
         match self {
             Self::Node(node) => Ok(node),
-            _ => Err(Refusal::Unreadable),
+            _ => Err(FilterRefusal::Unreadable),
         }
     }
 }
@@ -166,16 +169,16 @@ mod tests {
         assert_eq!(node.oids("oids"), Ok(vec![Oid(7), Oid(9)]));
         assert_eq!(node.datum("value"), Ok(&[1, 195, 195][..]));
         assert_eq!(node.children("args").unwrap()[0].tag, "B");
-        assert_eq!(node.child("absent"), Err(Refusal::Unreadable));
+        assert_eq!(node.child("absent"), Err(FilterRefusal::Unreadable));
     }
 
     #[test]
     fn refuses_a_cut_or_bottomless_tree() {
         for len in 0..TREE.len() {
-            assert_eq!(parse(&TREE.as_bytes()[..len]), Err(Refusal::Unreadable));
+            assert_eq!(parse(&TREE.as_bytes()[..len]), Err(FilterRefusal::Unreadable));
         }
         for opening in ["(", "{A :a "] {
-            assert_eq!(parse(opening.repeat(100_000).as_bytes()), Err(Refusal::TooDeep));
+            assert_eq!(parse(opening.repeat(100_000).as_bytes()), Err(FilterRefusal::TooDeep));
         }
     }
 }

@@ -2,25 +2,25 @@
 
 use super::arithmetic::Arithmetic;
 use super::cast::{CONVERSIONS, MODIFIERS};
-use super::collation::{CaseMap, Collation};
+use super::collation::{CaseMap, FilterCollation};
 use super::compare::{Order, Test};
-use super::error::Refusal;
-use super::function::Function;
+use super::error::FilterRefusal;
+use super::function::FilterFunction;
 use super::text::Characters;
-use super::value::ScalarType;
+use super::value::OperandType;
 use crate::pg::{Layout, Oid};
 
 /// What compiling a filter reads from the catalog.
 pub(super) trait FilterCatalog {
     fn layout(&self) -> &'static Layout;
-    fn charset(&self) -> Result<Characters, Refusal>;
+    fn charset(&self) -> Result<Characters, FilterRefusal>;
     /// A function's SQL name and its C symbol.
     fn function(&self, oid: Oid) -> Option<(String, String)>;
     fn operator_name(&self, oid: Oid) -> String;
-    fn collation(&self, oid: Oid) -> Option<Collation>;
+    fn collation(&self, oid: Oid) -> Option<FilterCollation>;
     fn type_name(&self, oid: Oid) -> String;
     /// Where the changed table's tuples keep the column that the filter knows by this number.
-    fn column(&self, number: i16) -> Result<usize, Refusal>;
+    fn column(&self, number: i16) -> Result<usize, FilterRefusal>;
 }
 
 /// A comparison's symbol is one of these, then `eq` or the like, then one of [`RIGHT_TYPES`].
@@ -44,9 +44,9 @@ impl Resolver<'_> {
     pub(super) fn function(
         self,
         symbol: &str,
-        arguments: &[ScalarType],
-        to: ScalarType,
-    ) -> Result<Option<Function>, Refusal> {
+        arguments: &[OperandType],
+        to: OperandType,
+    ) -> Result<Option<FilterFunction>, FilterRefusal> {
         let Some(&from) = arguments.first() else { return Ok(None) };
         if let (Some(test), &[left, right]) = (comparison(symbol), arguments) {
             if symbol.contains("_pattern_") {
@@ -56,16 +56,20 @@ impl Resolver<'_> {
             } else {
                 self.check_ordering(left)?;
             }
-            return Ok(Order::of(left, right).map(|order| Function::Compare(order, test)));
+            return Ok(Order::of(left, right).map(|order| FilterFunction::Compare(order, test)));
         }
         let charset = || match from {
-            ScalarType::Bytea => Ok(Characters::SingleByte),
+            OperandType::Bytea => Ok(Characters::SingleByte),
             _ => self.catalog.charset(),
         };
         let like = |ignored_case| {
             self.check_equality(from)?;
             let is_negated = symbol.ends_with("nlike");
-            Ok::<_, Refusal>(Function::Like { charset: charset()?, ignored_case, is_negated })
+            Ok::<_, FilterRefusal>(FilterFunction::Like {
+                charset: charset()?,
+                ignored_case,
+                is_negated,
+            })
         };
         let has_infinities = self.catalog.layout().has_infinite_intervals;
         Ok(Some(match symbol {
@@ -75,58 +79,67 @@ impl Resolver<'_> {
             "texticlike" | "texticnlike" | "nameiclike" | "nameicnlike" => {
                 like(Some(self.case()?))?
             }
-            "like_escape" | "like_escape_bytea" => Function::LikeEscape(charset()?),
-            "text_starts_with" => self.check_equality(from).map(|()| Function::StartsWith)?,
-            "textcat" | "byteacat" => Function::Concatenate,
-            "lower" => Function::Lower(self.case()?),
-            "upper" => Function::Upper(self.case()?),
-            "textlen" | "bpcharlen" => {
-                Function::Length { charset: charset()?, is_padded: from == ScalarType::Bpchar }
-            }
+            "like_escape" | "like_escape_bytea" => FilterFunction::LikeEscape(charset()?),
+            "text_starts_with" => self.check_equality(from).map(|()| FilterFunction::StartsWith)?,
+            "textcat" | "byteacat" => FilterFunction::Concatenate,
+            "lower" => FilterFunction::Lower(self.case()?),
+            "upper" => FilterFunction::Upper(self.case()?),
+            "textlen" | "bpcharlen" => FilterFunction::Length {
+                charset: charset()?,
+                is_padded: from == OperandType::Bpchar,
+            },
             "textoctetlen" | "bpcharoctetlen" | "byteaoctetlen" => {
-                Function::Length { charset: Characters::SingleByte, is_padded: false }
+                FilterFunction::Length { charset: Characters::SingleByte, is_padded: false }
             }
-            "text_name" | "bpchar_name" => Function::ToName { from, charset: charset()? },
-            "varchar" | "bpchar" => Function::Resize { to, charset: charset()? },
-            "interval_time" if has_infinities => Function::FiniteIntervalToTime,
-            "interval_scale" => Function::RestrictInterval { has_infinities },
-            _ if CONVERSIONS.contains(&symbol) => Function::Convert { from, to },
-            _ if MODIFIERS.contains(&symbol) => Function::Modify,
-            _ => return Ok(Arithmetic::of_symbol(symbol).map(|op| Function::Arithmetic(op, to))),
+            "text_name" | "bpchar_name" => FilterFunction::ToName { from, charset: charset()? },
+            "varchar" | "bpchar" => FilterFunction::Resize { to, charset: charset()? },
+            "interval_time" if has_infinities => FilterFunction::FiniteIntervalToTime,
+            "interval_scale" => FilterFunction::RestrictInterval { has_infinities },
+            _ if CONVERSIONS.contains(&symbol) => FilterFunction::Convert { from, to },
+            _ if MODIFIERS.contains(&symbol) => FilterFunction::Modify,
+            _ => {
+                return Ok(
+                    Arithmetic::of_symbol(symbol).map(|op| FilterFunction::Arithmetic(op, to))
+                );
+            }
         }))
     }
 
-    fn check_equality(self, of: ScalarType) -> Result<(), Refusal> {
+    fn check_equality(self, of: OperandType) -> Result<(), FilterRefusal> {
         match self.collation {
             _ if !is_collatable(of) => Ok(()),
-            Oid::INVALID => Err(Refusal::NoCollation),
+            Oid::INVALID => Err(FilterRefusal::NoCollation),
             oid if oid.is_builtin() => Ok(()),
-            _ => Err(Refusal::Construct(format!("the collation {}", self.look_up()?.name))),
+            _ => Err(FilterRefusal::Construct(format!("the collation {}", self.look_up()?.name))),
         }
     }
 
-    pub(super) fn check_ordering(self, of: ScalarType) -> Result<(), Refusal> {
+    pub(super) fn check_ordering(self, of: OperandType) -> Result<(), FilterRefusal> {
         match is_collatable(of).then(|| self.look_up()).transpose()? {
-            Some(Collation { name, orders_by_bytes: false, .. }) => Err(Refusal::Ordering(name)),
+            Some(FilterCollation { name, orders_by_bytes: false, .. }) => {
+                Err(FilterRefusal::Ordering(name))
+            }
             _ => Ok(()),
         }
     }
 
-    fn case(self) -> Result<CaseMap, Refusal> {
-        let Collation { name, case, .. } = self.look_up()?;
-        case.ok_or(Refusal::Case(name))
+    fn case(self) -> Result<CaseMap, FilterRefusal> {
+        let FilterCollation { name, case, .. } = self.look_up()?;
+        case.ok_or(FilterRefusal::Case(name))
     }
 
-    fn look_up(self) -> Result<Collation, Refusal> {
+    fn look_up(self) -> Result<FilterCollation, FilterRefusal> {
         match self.collation {
-            Oid::INVALID => Err(Refusal::NoCollation),
-            oid => self.catalog.collation(oid).ok_or(Refusal::Lacks { what: "collation", oid }),
+            Oid::INVALID => Err(FilterRefusal::NoCollation),
+            oid => {
+                self.catalog.collation(oid).ok_or(FilterRefusal::Lacks { what: "collation", oid })
+            }
         }
     }
 }
 
-fn is_collatable(scalar: ScalarType) -> bool {
-    matches!(scalar, ScalarType::Text | ScalarType::Bpchar | ScalarType::Name)
+fn is_collatable(scalar: OperandType) -> bool {
+    matches!(scalar, OperandType::Text | OperandType::Bpchar | OperandType::Name)
 }
 
 fn comparison(symbol: &str) -> Option<Test> {

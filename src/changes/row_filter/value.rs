@@ -4,12 +4,13 @@ use std::borrow::Cow;
 
 use super::error::Failure;
 use super::numeric::Numeric;
-use crate::pg::tuple::Align::{self, Char, Double, Int, Short};
+use crate::changes::types::{Scalar, builtin};
 use crate::pg::tuple::{Storage, Values, is_null};
 use crate::pg::{Fields, Malformed, Oid, varlena};
 
+/// The part of [`Scalar`] that has operators here, so that a match on it can be exhaustive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum ScalarType {
+pub(super) enum OperandType {
     Bool,
     Int2,
     Int4,
@@ -36,35 +37,38 @@ pub(super) enum ScalarType {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum FilterType {
-    Scalar(ScalarType),
-    Array(ScalarType, Storage),
+    Scalar(OperandType),
+    Array(OperandType, Storage),
     /// Any other type. A filter can only ask whether such a value is null.
     Opaque,
 }
 
-/// A type's OID, its array type's OID, and how it is stored. A filter has only built-in types.
-const TYPES: [(u32, u32, ScalarType, i16, Align); 20] = [
-    (16, 1000, ScalarType::Bool, 1, Char),
-    (17, 1001, ScalarType::Bytea, -1, Int),
-    (18, 1002, ScalarType::Char, 1, Char),
-    (19, 1003, ScalarType::Name, 64, Char),
-    (20, 1016, ScalarType::Int8, 8, Double),
-    (21, 1005, ScalarType::Int2, 2, Short),
-    (23, 1007, ScalarType::Int4, 4, Int),
-    (25, 1009, ScalarType::Text, -1, Int),
-    (26, 1028, ScalarType::Oid, 4, Int),
-    (700, 1021, ScalarType::Float4, 4, Int),
-    (701, 1022, ScalarType::Float8, 8, Double),
-    (1042, 1014, ScalarType::Bpchar, -1, Int),
-    (1043, 1015, ScalarType::Text, -1, Int),
-    (1082, 1182, ScalarType::Date, 4, Int),
-    (1083, 1183, ScalarType::Time, 8, Double),
-    (1114, 1115, ScalarType::Timestamp, 8, Double),
-    (1184, 1185, ScalarType::TimestampTz, 8, Double),
-    (1186, 1187, ScalarType::Interval, 16, Double),
-    (1700, 1231, ScalarType::Numeric, -1, Int),
-    (2950, 2951, ScalarType::Uuid, 16, Char),
-];
+impl OperandType {
+    fn of(scalar: Scalar) -> Option<Self> {
+        Some(match scalar {
+            Scalar::Bool => Self::Bool,
+            Scalar::Int2 => Self::Int2,
+            Scalar::Int4 => Self::Int4,
+            Scalar::Int8 => Self::Int8,
+            Scalar::Oid => Self::Oid,
+            Scalar::Float4 => Self::Float4,
+            Scalar::Float8 => Self::Float8,
+            Scalar::Numeric => Self::Numeric,
+            Scalar::Char => Self::Char,
+            Scalar::Name => Self::Name,
+            Scalar::Text => Self::Text,
+            Scalar::PaddedText => Self::Bpchar,
+            Scalar::Bytea => Self::Bytea,
+            Scalar::Uuid => Self::Uuid,
+            Scalar::Date => Self::Date,
+            Scalar::Time => Self::Time,
+            Scalar::Timestamp => Self::Timestamp,
+            Scalar::TimestampTz => Self::TimestampTz,
+            Scalar::Interval => Self::Interval,
+            _ => return None,
+        })
+    }
+}
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum FilterValue<'a> {
@@ -90,17 +94,21 @@ pub(super) struct Interval {
 }
 
 impl FilterType {
-    pub(super) const BOOL: Self = Self::Scalar(ScalarType::Bool);
+    pub(super) const BOOL: Self = Self::Scalar(OperandType::Bool);
 
-    pub(super) fn of(Oid(oid): Oid) -> Self {
-        match TYPES.iter().find(|(own, array, ..)| oid == *own || oid == *array) {
-            Some(&(own, _, scalar, ..)) if own == oid => Self::Scalar(scalar),
-            Some(&(.., element, len, align)) => Self::Array(element, Storage { len, align }),
+    /// A filter has only built-in types.
+    pub(super) fn of(oid: Oid) -> Self {
+        let element = builtin::element_of(oid);
+        let operand = builtin::scalar(element.unwrap_or(oid))
+            .and_then(|(scalar, storage)| Some((OperandType::of(scalar)?, storage)));
+        match operand {
+            Some((operand, storage)) if element.is_some() => Self::Array(operand, storage),
+            Some((operand, _)) => Self::Scalar(operand),
             None => Self::Opaque,
         }
     }
 
-    pub(super) fn scalar(self) -> Option<ScalarType> {
+    pub(super) fn scalar(self) -> Option<OperandType> {
         match self {
             Self::Scalar(scalar) => Some(scalar),
             _ => None,
@@ -112,7 +120,7 @@ impl FilterType {
         match self {
             Self::Array(..)
             | Self::Scalar(
-                ScalarType::Numeric | ScalarType::Text | ScalarType::Bpchar | ScalarType::Bytea,
+                OperandType::Numeric | OperandType::Text | OperandType::Bpchar | OperandType::Bytea,
             ) => self.read_contents(varlena::contents(stored)?.ok_or(Failure::NotLogged)?),
             _ => self.read_contents(stored.into()),
         }
@@ -127,23 +135,23 @@ impl FilterType {
             Self::Opaque => return Ok(FilterValue::Opaque),
         };
         Ok(match scalar {
-            ScalarType::Bool => FilterValue::Bool(fields.bool()?),
-            ScalarType::Char => FilterValue::Int(fields.u8()?.into()),
-            ScalarType::Int2 => FilterValue::Int(fields.i16()?.into()),
-            ScalarType::Int4 | ScalarType::Date => FilterValue::Int(fields.i32()?.into()),
-            ScalarType::Oid => FilterValue::Int(fields.u32()?.into()),
-            ScalarType::Int8
-            | ScalarType::Time
-            | ScalarType::Timestamp
-            | ScalarType::TimestampTz => FilterValue::Int(fields.i64()?),
-            ScalarType::Float4 => FilterValue::Float(f32::from_bits(fields.u32()?).into()),
-            ScalarType::Float8 => FilterValue::Float(f64::from_bits(fields.u64()?)),
-            ScalarType::Numeric => FilterValue::Numeric(Numeric::read(&contents)?),
-            ScalarType::Name => FilterValue::bytes(fields.name()?),
-            ScalarType::Text | ScalarType::Bpchar | ScalarType::Bytea | ScalarType::Uuid => {
+            OperandType::Bool => FilterValue::Bool(fields.bool()?),
+            OperandType::Char => FilterValue::Int(fields.u8()?.into()),
+            OperandType::Int2 => FilterValue::Int(fields.i16()?.into()),
+            OperandType::Int4 | OperandType::Date => FilterValue::Int(fields.i32()?.into()),
+            OperandType::Oid => FilterValue::Int(fields.u32()?.into()),
+            OperandType::Int8
+            | OperandType::Time
+            | OperandType::Timestamp
+            | OperandType::TimestampTz => FilterValue::Int(fields.i64()?),
+            OperandType::Float4 => FilterValue::Float(f32::from_bits(fields.u32()?).into()),
+            OperandType::Float8 => FilterValue::Float(f64::from_bits(fields.u64()?)),
+            OperandType::Numeric => FilterValue::Numeric(Numeric::read(&contents)?),
+            OperandType::Name => FilterValue::bytes(fields.name()?),
+            OperandType::Text | OperandType::Bpchar | OperandType::Bytea | OperandType::Uuid => {
                 FilterValue::Bytes(contents)
             }
-            ScalarType::Interval => FilterValue::Interval(Interval {
+            OperandType::Interval => FilterValue::Interval(Interval {
                 micros: fields.i64()?,
                 days: fields.i32()?,
                 months: fields.i32()?,
@@ -153,7 +161,7 @@ impl FilterType {
 }
 
 fn read_array<'a>(
-    scalar: ScalarType,
+    scalar: OperandType,
     storage: Storage,
     contents: &[u8],
 ) -> Result<FilterValue<'a>, Failure> {

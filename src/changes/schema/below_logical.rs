@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::lookup::{Found, Schemas};
+use super::lookup::{RelationUse, Schemas};
 use crate::catalog::rows::{Class, Persistence};
 use crate::catalog::{Coverage, History, Moment, Operation, OperationKind};
 use crate::pg::{FileNode, Lsn, Oid, Xid};
@@ -64,7 +64,7 @@ pub(crate) fn doubt(schemas: &Schemas<'_>, xid: Xid, lsn: Lsn) -> Option<String>
     let xact = history.transaction_of(xid)?;
     let is_chosen = |&(database, class): &(Oid, &Class)| {
         let found = schemas.of_oid(database, class.oid, Moment { lsn, xid });
-        is_logged_table(class) && !matches!(found, Found::Ignored)
+        is_logged_table(class) && !matches!(found, RelationUse::Ignored)
     };
     // Above `minimal`, the lock that goes with a new file is logged.
     if !xact.has_logged_locks

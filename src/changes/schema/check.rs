@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use super::lookup::{Found, OtherRelations, Schemas};
+use super::lookup::{OtherRelations, RelationUse, Schemas};
 use crate::catalog::rows::PublishedTable;
 use crate::catalog::rows::ReplicaIdentity;
 use crate::catalog::{self, Choice, History, Moment};
@@ -48,10 +48,10 @@ impl<'a> Checker<'a> {
     /// their table was not chosen.
     pub(crate) fn check(&self, file: FileNode, at: Moment) -> Option<Undecodable> {
         let (table, reason, is_certain, is_for_pgoutput_only) = match self.0.of_file(file, at) {
-            Found::Toast | Found::Ignored => return None,
-            Found::Unknown(reason) => (None, reason.into(), false, false),
-            Found::Refused(reason) => (None, reason.into(), true, false),
-            Found::Table(table) => {
+            RelationUse::Toast | RelationUse::Ignored => return None,
+            RelationUse::Unknown(reason) => (None, reason.into(), false, false),
+            RelationUse::Refused(reason) => (None, reason.into(), true, false),
+            RelationUse::Table(table) => {
                 let name = table.name().to_string();
                 let conflicts = table.published.as_ref().is_some_and(|it| it.columns_conflict);
                 let is_certain = self.0.has_whole_catalog(at.lsn);
@@ -86,7 +86,7 @@ pub(crate) fn refused_row_filters(schemas: &Schemas<'_>, range: Range<Lsn>) -> B
         let ends = (!in_force.is_empty()).then(|| [in_force.start, Lsn(in_force.end.0 - 1)]);
         ends.into_iter().flatten().filter_map(move |lsn| {
             match schemas.of_oid(version.file.database, row.relation, Moment::at(lsn)) {
-                Found::Table(table) => row_filter_refusal(&table),
+                RelationUse::Table(table) => row_filter_refusal(&table),
                 _ => None,
             }
         })

@@ -9,7 +9,7 @@ use crate::catalog::View;
 use crate::catalog::rows::{self, Class, Enum, Operator, Range, TypeKind};
 use crate::changes::model::table::{FullName, TypeName};
 use crate::changes::types::{
-    Defined, Field, Kind, Namer, Type, Unprintable, builtin, output_function,
+    DataType, Defined, Field, Kind, Namer, Unprintable, builtin, output_function,
 };
 use crate::pg::tuple::{Align, Storage};
 use crate::pg::{Encoding, Oid};
@@ -18,7 +18,7 @@ use crate::pg::{Encoding, Oid};
 /// the server could not print them either.
 const MAX_TYPE_DEPTH: usize = 64;
 
-type Resolved = Result<Arc<Type>, Unprintable>;
+type Resolved = Result<Arc<DataType>, Unprintable>;
 
 pub(super) fn storage(attribute: &rows::Attribute) -> Option<Storage> {
     Some(Storage { len: attribute.len, align: Align::from_code(attribute.align.0).ok()? })
@@ -39,13 +39,18 @@ impl<'a> DataTypes<'a> {
     }
 
     /// The type of an attribute, whose layout is known even where its type is not.
-    pub(super) fn stored_type(&mut self, oid: Oid, storage: Storage, depth: usize) -> Arc<Type> {
+    pub(super) fn stored_type(
+        &mut self,
+        oid: Oid,
+        storage: Storage,
+        depth: usize,
+    ) -> Arc<DataType> {
         let cause = match self.resolve(oid, depth) {
             Ok(resolved) if resolved.storage == storage => return resolved,
             Ok(_) => Unprintable::UnsupportedType,
             Err(cause) => cause,
         };
-        Arc::new(Type { kind: Kind::Unprintable(cause), storage })
+        Arc::new(DataType { kind: Kind::Unprintable(cause), storage })
     }
 
     fn resolve(&mut self, oid: Oid, depth: usize) -> Resolved {
@@ -90,7 +95,7 @@ impl<'a> DataTypes<'a> {
             _ => return Err(UnsupportedType),
         };
         let storage = Storage { len: row.len, align: Align::from_code(row.align.0)? };
-        Ok(Arc::new(Type { kind, storage }))
+        Ok(Arc::new(DataType { kind, storage }))
     }
 
     /// An extension creates a type and its operators in one schema.
@@ -100,7 +105,7 @@ impl<'a> DataTypes<'a> {
         schema_name(self.view, equals.namespace, self.encoding)
     }
 
-    fn fields(&mut self, class: &Class, depth: usize) -> Option<Vec<Field<Arc<Type>>>> {
+    fn fields(&mut self, class: &Class, depth: usize) -> Option<Vec<Field<Arc<DataType>>>> {
         let attributes = self.view.attributes(class)?;
         let field = |attribute: &rows::Attribute| {
             let storage = storage(attribute)?;

@@ -6,13 +6,13 @@ use super::publication::Chosen;
 use crate::catalog::View;
 use crate::catalog::rows::{Attribute, Class, Index, Letter, MissingValue, Name, ReplicaIdentity};
 use crate::changes::model::table::{
-    Column, FullName, Generation, Key, OlderRows, Relation, Table, is_fixed,
+    Column, FullName, Generation, OlderRows, Relation, Table, UniqueKey, is_fixed,
 };
 use crate::changes::types;
 use crate::pg::{Encoding, Oid};
 
 /// What the catalog lacks, in words that fit "the catalog lacks ... of a table".
-type Lack = &'static str;
+type CatalogLack = &'static str;
 
 pub(super) struct Describer<'a> {
     pub(super) view: View<'a>,
@@ -23,7 +23,7 @@ pub(super) struct Describer<'a> {
 }
 
 impl<'a> Describer<'a> {
-    pub(super) fn table(mut self, class: &Class) -> Result<Table, Lack> {
+    pub(super) fn table(mut self, class: &Class) -> Result<Table, CatalogLack> {
         // Its new TOASTed values would pass for unchanged ones.
         if class.toast.is_valid() && self.view.get::<Class>(class.toast).is_none() {
             return Err("the TOAST table");
@@ -49,11 +49,15 @@ impl<'a> Describer<'a> {
         })
     }
 
-    fn attributes(&self, class: &Class) -> Result<Vec<&'a Attribute>, Lack> {
+    fn attributes(&self, class: &Class) -> Result<Vec<&'a Attribute>, CatalogLack> {
         self.view.attributes(class).ok_or("some columns")
     }
 
-    fn relation(&mut self, class: &Class, attributes: &[&Attribute]) -> Result<Relation, Lack> {
+    fn relation(
+        &mut self,
+        class: &Class,
+        attributes: &[&Attribute],
+    ) -> Result<Relation, CatalogLack> {
         let schema = schema_name(self.view, class.namespace, self.encoding).ok_or("the schema")?;
         // The new copy that a rewrite fills goes by the name of the table that it will become.
         let name = self.name(&self.view.get::<Class>(class.relrewrite).unwrap_or(class).name)?;
@@ -68,7 +72,7 @@ impl<'a> Describer<'a> {
         })
     }
 
-    fn name(&self, name: &Name) -> Result<String, Lack> {
+    fn name(&self, name: &Name) -> Result<String, CatalogLack> {
         decode_name(name, self.encoding).ok_or("a UTF-8 form for a name")
     }
 
@@ -93,10 +97,15 @@ impl<'a> Describer<'a> {
         Some(relation.columns.iter().filter(|column| index.key.contains(&column.number)).collect())
     }
 
-    fn key(&self, class: &Class, relation: &Relation, root: Option<&Relation>) -> Option<Key> {
+    fn key(
+        &self,
+        class: &Class,
+        relation: &Relation,
+        root: Option<&Relation>,
+    ) -> Option<UniqueKey> {
         let columns = self.key_columns(class, relation)?;
         let is_in_key = |wide: &&Column| columns.iter().any(|column| column.name == wide.name);
-        columns.iter().all(|column| column.is_shown).then(|| Key {
+        columns.iter().all(|column| column.is_shown).then(|| UniqueKey {
             columns: columns.iter().map(|column| column.number).collect(),
             is_replica_identity: columns.iter().all(|column| column.is_in_identity_index),
             is_unique_in_target: root.is_none_or(|root| {
@@ -106,7 +115,11 @@ impl<'a> Describer<'a> {
         })
     }
 
-    fn column(&mut self, attribute: &Attribute, identity: Option<&Index>) -> Result<Column, Lack> {
+    fn column(
+        &mut self,
+        attribute: &Attribute,
+        identity: Option<&Index>,
+    ) -> Result<Column, CatalogLack> {
         let &Attribute { number, type_oid, type_modifier, is_dropped, .. } = attribute;
         let storage = storage(attribute).ok_or("a valid column layout")?;
         Ok(Column {

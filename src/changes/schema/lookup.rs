@@ -16,7 +16,7 @@ const REMEDY: &str = "give --pgdata or --catalog, and the WAL from here up to th
 
 /// What a relation means to decoding.
 #[derive(Clone, Debug)]
-pub(crate) enum Found<T> {
+pub(crate) enum RelationUse<T> {
     Table(T),
     /// A TOAST table, whose rows are pieces of the next row's values.
     Toast,
@@ -141,9 +141,9 @@ impl<'a> Schemas<'a> {
         Namer::new(&self.names, database, at, self.layout, &self.settings)
     }
 
-    pub(crate) fn of_file(&self, file: FileNode, at: Moment) -> Found<Table> {
+    pub(crate) fn of_file(&self, file: FileNode, at: Moment) -> RelationUse<Table> {
         if self.history.is_catalog_file(file) || !self.covers(file.database) {
-            return Found::Ignored;
+            return RelationUse::Ignored;
         }
         match self.history.view(file.database, at).relation_in(file) {
             Some(class) => self.of_class(file.database, class, at),
@@ -151,35 +151,38 @@ impl<'a> Schemas<'a> {
         }
     }
 
-    pub(crate) fn of_oid(&self, database: Oid, oid: Oid, at: Moment) -> Found<Table> {
+    pub(crate) fn of_oid(&self, database: Oid, oid: Oid, at: Moment) -> RelationUse<Table> {
         match self.history.view(database, at).get(oid) {
-            _ if !self.covers(database) => Found::Ignored,
+            _ if !self.covers(database) => RelationUse::Ignored,
             Some(class) => self.of_class(database, class, at),
             None => unknown(format_args!("has no table with OID {oid}")),
         }
     }
 
-    fn of_class(&self, database: Oid, class: &'a Class, at: Moment) -> Found<Table> {
+    fn of_class(&self, database: Oid, class: &'a Class, at: Moment) -> RelationUse<Table> {
         if class.oid.is_builtin() || (class.relrewrite.is_valid() && !self.others.rewrites) {
-            return Found::Ignored;
+            return RelationUse::Ignored;
         } else if class.is_toast() {
-            return Found::Toast;
+            return RelationUse::Toast;
         } else if !class.is_table() && !self.others.materialized_views {
-            return Found::Ignored;
+            return RelationUse::Ignored;
         }
         if matches!(self.chosen_by, ChosenBy::Slot { .. })
             && let Some(reason) = self.pgoutput_failure(database, at)
         {
-            return Found::Refused(reason.into());
+            return RelationUse::Refused(reason.into());
         }
-        let Some(chosen) = self.chosen(database, class, at) else { return Found::Ignored };
+        let Some(chosen) = self.chosen(database, class, at) else { return RelationUse::Ignored };
         let view = self.history.view(database, at);
         let encoding = self.history.encoding(database, at.lsn);
         let types = DataTypes::new(self.namer(database, at), encoding);
         match (Describer { view, database, encoding, types, chosen: &chosen }).table(class) {
             Ok(table) => {
                 let lookup = HistoricCatalog { view, layout: self.layout, table: &table };
-                Found::Table(Table { row_filter: lookup.row_filter(&chosen.row_filters), ..table })
+                RelationUse::Table(Table {
+                    row_filter: lookup.row_filter(&chosen.row_filters),
+                    ..table
+                })
             }
             Err(lack) => {
                 let name = self.history.name_of(database, class, at.lsn);
@@ -250,6 +253,6 @@ impl<'a> Schemas<'a> {
     }
 }
 
-fn unknown(lack: std::fmt::Arguments<'_>) -> Found<Table> {
-    Found::Unknown(format!("the catalog {lack}; {REMEDY}").into())
+fn unknown(lack: std::fmt::Arguments<'_>) -> RelationUse<Table> {
+    RelationUse::Unknown(format!("the catalog {lack}; {REMEDY}").into())
 }

@@ -6,7 +6,7 @@ use crate::catalog::rows::{
 use crate::catalog::{MAX_PARTITION_DEPTH, View};
 use crate::changes::model::operation::{ChangeKind, ChangeKinds};
 use crate::changes::model::table::Published;
-use crate::changes::row_filter::filter::Source;
+use crate::changes::row_filter::filter::PublicationFilter;
 
 /// The part of a table's changes that is output.
 pub(super) struct Chosen<'a> {
@@ -14,7 +14,7 @@ pub(super) struct Chosen<'a> {
     pub(super) target: &'a Class,
     pub(super) operations: ChangeKinds,
     /// In the order of their publications.
-    pub(super) row_filters: Vec<Source<'a>>,
+    pub(super) row_filters: Vec<PublicationFilter<'a>>,
     /// `None` for every column. Otherwise a column is sent if any one of these has it.
     columns: Option<Vec<ColumnList<'a>>>,
     /// Whether the catalog leaves it open that the table was not chosen at all.
@@ -97,7 +97,7 @@ pub(super) fn published<'a>(
             let listing = listing(view, publication, target);
             let listing = listing.filter(|_| !has_whole(view, publication, target));
             match listing.filter(|listing| listing.has_row_filter) {
-                Some(listing) => row_filters.push(Source {
+                Some(listing) => row_filters.push(PublicationFilter {
                     publication: publication.name.to_string(),
                     operations: operations(publication),
                     text: listing.row_filter.as_ref().and_then(|stored| view.text(stored)),

@@ -7,7 +7,7 @@ use crate::pg::{FileNode, Lsn, Oid};
 
 /// Whose rows point to the values.
 #[derive(Clone, Copy)]
-pub(crate) enum Reader {
+pub(crate) enum ToastReferrer {
     /// Whoever holds the table's lock, and so uses a new file at once.
     Writer,
     Onlooker,
@@ -17,7 +17,7 @@ pub(crate) enum Reader {
 pub(crate) fn toast_files(
     history: &History,
     tables: impl Iterator<Item = (Oid, Oid)>,
-    reader: Reader,
+    reader: ToastReferrer,
 ) -> Vec<ToastFile> {
     let versions = tables.flat_map(|(database, table)| {
         history.versions_of(database, Catalog::Class, table).filter_map(move |version| {
@@ -28,7 +28,7 @@ pub(crate) fn toast_files(
                 CommitPoint::Pending => Lsn::MAX,
             };
             let since = version.inserted.record().unwrap_or(committed);
-            let start = if matches!(reader, Reader::Writer) { since } else { committed };
+            let start = if matches!(reader, ToastReferrer::Writer) { since } else { committed };
             let node = FileNode { tablespace, database, number };
             Some(ToastFile { node, table, since, used: start..Lsn::MAX })
         })

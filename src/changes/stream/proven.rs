@@ -18,7 +18,7 @@ use crate::changes::format::test_decoding::{TestDecoding, TestDecodingSink};
 use crate::changes::format::traits::{Encoder, TransactionSink};
 use crate::changes::model::charset::Charset;
 use crate::changes::model::operation::ChangeKinds;
-use crate::changes::row_filter::apply::Wanted;
+use crate::changes::row_filter::apply::WantedChanges;
 use crate::changes::scans::{FirstScan, SecondScan, check_reaches};
 use crate::changes::schema::lookup::{OtherRelations, Schemas};
 use crate::changes::types::{Dialect, OutputSettings, Unprintable};
@@ -167,7 +167,7 @@ impl Stream {
                 names,
                 names_at: None,
                 charset,
-                wanted: Wanted::AS_PGOUTPUT,
+                wanted: WantedChanges::AS_PGOUTPUT,
                 conditions: Conditions::NONE,
             },
             xids: None,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::data_type::{Kind, Type};
+use super::data_type::{DataType, Kind};
 use super::geometric::Shape as Geo;
 use super::scalar::{Reference as Reg, Scalar};
 use crate::pg::tuple::Align::{self, Char, Double, Int, Short};
@@ -130,17 +130,17 @@ fn find(Oid(oid): Oid) -> Option<(&'static Builtin, bool)> {
     Some((builtin, builtin.1 == oid))
 }
 
-pub(crate) fn resolve(oid: Oid, layout: &Layout) -> Option<Arc<Type>> {
+pub(crate) fn resolve(oid: Oid, layout: &Layout) -> Option<Arc<DataType>> {
     let (&(own_oid, _, _, definition), is_array) = find(oid)?;
-    let container = |kind: fn(Arc<Type>) -> Kind, inner| {
+    let container = |kind: fn(Arc<DataType>) -> Kind, inner| {
         let inner = resolve(Oid(inner), layout)?;
         let align = if inner.storage.align == Double { Double } else { Int };
-        Some(Type { kind: kind(inner), storage: Storage { len: -1, align } })
+        Some(DataType { kind: kind(inner), storage: Storage { len: -1, align } })
     };
     let resolved = match definition {
         _ if is_array => container(Kind::Array, own_oid)?,
         Plain(scalar, len, align, _) => {
-            Type { kind: Kind::Scalar(scalar), storage: storage(scalar, len, align, layout) }
+            DataType { kind: Kind::Scalar(scalar), storage: storage(scalar, len, align, layout) }
         }
         Range(bound) => container(Kind::Range, bound)?,
         Multirange(bound) => container(Kind::Multirange, bound)?,
@@ -165,12 +165,22 @@ pub(super) fn printed_by(symbol: &str, layout: &Layout) -> Option<(Scalar, i16)>
     })
 }
 
+/// A base type that is stored alike in every major, as all but `aclitem` are.
+pub(crate) fn scalar(oid: Oid) -> Option<(Scalar, Storage)> {
+    match find(oid)? {
+        (&(.., Plain(scalar, len, align, _)), false) if scalar != Scalar::AclItem => {
+            Some((scalar, Storage { len, align }))
+        }
+        _ => None,
+    }
+}
+
 pub(super) fn contains(oid: Oid) -> bool {
     find(oid).is_some()
 }
 
 /// The element type of a built-in array type.
-pub(super) fn element_of(oid: Oid) -> Option<Oid> {
+pub(crate) fn element_of(oid: Oid) -> Option<Oid> {
     find(oid).and_then(|(builtin, is_array)| is_array.then_some(Oid(builtin.0)))
 }
 

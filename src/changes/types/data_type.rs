@@ -14,7 +14,7 @@ use crate::pg::tuple::Storage;
 
 /// A domain is its base type.
 #[derive(Debug)]
-pub(crate) struct Type {
+pub(crate) struct DataType {
     pub(crate) kind: Kind,
     pub(crate) storage: Storage,
 }
@@ -27,12 +27,12 @@ pub(crate) enum Kind {
     /// Labels by the OID that a value stores.
     Enum(FxHashMap<Oid, Vec<u8>>),
     /// Holds the element type.
-    Array(Arc<Type>),
+    Array(Arc<DataType>),
     /// Holds the type of the bounds.
-    Range(Arc<Type>),
+    Range(Arc<DataType>),
     /// Holds the type of the bounds.
-    Multirange(Arc<Type>),
-    Composite(Vec<Field<Arc<Type>>>),
+    Multirange(Arc<DataType>),
+    Composite(Vec<Field<Arc<DataType>>>),
     Unprintable(Unprintable),
 }
 
@@ -47,7 +47,7 @@ pub(crate) struct Defined {
     pub(crate) equality_schema: Option<String>,
 }
 
-impl Type {
+impl DataType {
     /// What a built-in base type is. `None` for a type that only prints like one, as `citext` does.
     pub(crate) fn scalar(&self) -> Option<Scalar> {
         match self.kind {

@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::builtin;
-use super::data_type::{Kind, Type};
+use super::data_type::{DataType, Kind};
 use super::dialect::Dialect;
 use super::geometric::Shape;
 use super::record::Field;
@@ -46,7 +46,7 @@ static SESSIONS: LazyLock<Vec<OutputSettings>> = LazyLock::new(|| {
 });
 
 /// Every built-in type and its array, then an enum, a composite and containers of those.
-static TYPES: LazyLock<Vec<(Oid, Arc<Type>)>> = LazyLock::new(|| {
+static TYPES: LazyLock<Vec<(Oid, Arc<DataType>)>> = LazyLock::new(|| {
     let newest = Layout::for_major(Layout::supported_majors().1).unwrap();
     let resolve = |oid| builtin::resolve(oid, newest);
     let [integer, text, jsonb] =
@@ -62,8 +62,8 @@ static TYPES: LazyLock<Vec<(Oid, Arc<Type>)>> = LazyLock::new(|| {
     builtins.chain([texts, composite, composites].map(|own| (Oid::INVALID, own))).collect()
 });
 
-fn define(kind: Kind, len: i16) -> Arc<Type> {
-    Arc::new(Type { kind, storage: Storage { len, align: Align::Int } })
+fn define(kind: Kind, len: i16) -> Arc<DataType> {
+    Arc::new(DataType { kind, storage: Storage { len, align: Align::Int } })
 }
 
 /// Prints a value as a tuple stores it.
@@ -83,7 +83,7 @@ pub(crate) fn print_family(family: &str, choice: u8, contents: &[u8], layout: &'
     print_in(&SESSIONS, &data_type, contents, layout);
 }
 
-fn print_in(sessions: &[OutputSettings], of: &Type, contents: &[u8], layout: &'static Layout) {
+fn print_in(sessions: &[OutputSettings], of: &DataType, contents: &[u8], layout: &'static Layout) {
     for (index, settings) in sessions.iter().enumerate() {
         let mut out = b"kept".to_vec();
         let dialect = Dialect { layout, settings, is_input: index == 1, scope: None };

@@ -1,7 +1,7 @@
 //! Prints stored values as PostgreSQL's output functions do.
 //!
-//! A [`Type`] is a tree of arrays, ranges and composites whose leaves are mostly [`Scalar`]s, one
-//! for each stored layout. [`Type::print`] appends a value's text in a [`Dialect`]. The text is in
+//! A [`DataType`] is a tree of arrays, ranges and composites whose leaves are mostly [`Scalar`]s, one
+//! for each stored layout. [`DataType::print`] appends a value's text in a [`Dialect`]. The text is in
 //! the database's encoding: every server encoding leaves ASCII alone, so a value is converted
 //! once, whole.
 //!
@@ -52,7 +52,7 @@ mod time_zone;
 mod xml;
 
 pub(crate) use array::only_element;
-pub(crate) use data_type::{Defined, Kind, Type};
+pub(crate) use data_type::{DataType, Defined, Kind};
 pub(crate) use datetime::print_timestamp_utc;
 pub(crate) use dialect::{Dialect, Scope};
 pub(crate) use error::Unprintable;

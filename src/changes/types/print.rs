@@ -1,6 +1,6 @@
 //! Chooses the output function for a type.
 
-use super::data_type::{Defined, Kind, Type};
+use super::data_type::{DataType, Defined, Kind};
 use super::dialect::Dialect;
 use super::error::Unprintable;
 use super::extension::{cube, hstore, intarray, isn, ltree, pgvector, postgis, seg};
@@ -13,7 +13,7 @@ use super::{range, record, strings, system, text_search, xml};
 use crate::pg::tuple::Storage;
 use crate::pg::{Append, Fields};
 
-impl Type {
+impl DataType {
     /// Appends a value's text. `contents` has no varlena header. After an error, `out` may hold
     /// the start of the text.
     pub(crate) fn print(
@@ -51,7 +51,7 @@ impl Type {
 
 #[derive(Clone, Copy)]
 struct Nested<'a> {
-    data_type: &'a Type,
+    data_type: &'a DataType,
     dialect: &'a Dialect<'a>,
 }
 

@@ -75,8 +75,8 @@ pub(super) struct CheckCommand {
     source: SourceArgs,
 
     /// The form of the result
-    #[arg(long, value_enum, default_value_t = FormatArg::Text, help_heading = "Output")]
-    format: FormatArg,
+    #[arg(long, value_enum, default_value_t = CheckFormatArg::Text, help_heading = "Output")]
+    format: CheckFormatArg,
 
     #[command(flatten)]
     destination: Destination,
@@ -94,7 +94,7 @@ enum WayArg {
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum FormatArg {
+enum CheckFormatArg {
     /// As a Nagios plugin prints
     Text,
     Json,
@@ -103,7 +103,7 @@ enum FormatArg {
 }
 
 #[derive(Serialize)]
-struct JsonReport<T> {
+struct CheckJson<T> {
     format_version: u32,
     #[serde(flatten)]
     report: T,
@@ -181,17 +181,19 @@ impl CheckCommand {
     ) -> io::Result<()> {
         let format_version = FORMAT_VERSION;
         match (self.format, outcome) {
-            (FormatArg::Text, Ok(report)) => nagios::write(out, report),
-            (FormatArg::Text, Err(error)) => nagios::write_failure(out, &error.to_string()),
-            (FormatArg::Json, Ok(report)) => {
-                out.json_document(&JsonReport { format_version, report })
+            (CheckFormatArg::Text, Ok(report)) => nagios::write(out, report),
+            (CheckFormatArg::Text, Err(error)) => nagios::write_failure(out, &error.to_string()),
+            (CheckFormatArg::Json, Ok(report)) => {
+                out.json_document(&CheckJson { format_version, report })
             }
-            (FormatArg::Json, Err(error)) => {
+            (CheckFormatArg::Json, Err(error)) => {
                 let report =
                     JsonFailure { status: Health::Unknown, time, error: error.to_string() };
-                out.json_document(&JsonReport { format_version, report })
+                out.json_document(&CheckJson { format_version, report })
             }
-            (FormatArg::Prometheus, outcome) => prometheus::write(out, outcome.as_ref().ok(), time),
+            (CheckFormatArg::Prometheus, outcome) => {
+                prometheus::write(out, outcome.as_ref().ok(), time)
+            }
         }
     }
 }

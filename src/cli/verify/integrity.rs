@@ -8,14 +8,14 @@ use crate::wal::BreakKind;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(super) enum Integrity {
+pub(super) enum WalIntegrity {
     Whole,
     Broken,
     Empty,
     Incomplete,
 }
 
-impl Integrity {
+impl WalIntegrity {
     pub(super) fn of(report: &VerifyReport) -> Self {
         let given = || report.backups.iter().filter(|it| it.backup.is_given);
         let has_backup = |status| given().any(|backup| backup.status == status);

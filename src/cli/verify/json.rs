@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use super::integrity::{Integrity, kind_name};
+use super::integrity::{WalIntegrity, kind_name};
 use crate::inspect::verify::{
     BackupReport, BackupStatus, TimelineReport, VerifyReport, WalProblem,
 };
@@ -11,9 +11,9 @@ use crate::pg::{Lsn, Major, TimelineId, Timestamp};
 const FORMAT_VERSION: u32 = 1;
 
 #[derive(Serialize)]
-pub(super) struct JsonReport<'a> {
+pub(super) struct VerifyJson<'a> {
     format_version: u32,
-    status: Integrity,
+    status: WalIntegrity,
     major: Major,
     /// A string, because it does not fit a double.
     system_id: String,
@@ -69,11 +69,11 @@ struct JsonProblem<'a> {
     hint: &'a str,
 }
 
-impl<'a> JsonReport<'a> {
+impl<'a> VerifyJson<'a> {
     pub(super) fn new(report: &'a VerifyReport) -> Self {
         Self {
             format_version: FORMAT_VERSION,
-            status: Integrity::of(report),
+            status: WalIntegrity::of(report),
             major: report.identity.layout.major,
             system_id: report.identity.system_id.to_string(),
             segment_size: report.identity.segment_size,

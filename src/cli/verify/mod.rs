@@ -8,8 +8,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 
-use self::integrity::Integrity;
-use self::json::JsonReport;
+use self::integrity::WalIntegrity;
+use self::json::VerifyJson;
 use super::args::{OutputArgs, RangeArgs, ReportFormat, SourceArgs};
 use super::console::Console;
 use super::status::{Error, Status};
@@ -89,9 +89,9 @@ impl Verify {
         }
         output.write_report(|out| match self.output.format {
             ReportFormat::Text => text::write(out, &report),
-            ReportFormat::Json => out.json_document(&JsonReport::new(&report)),
+            ReportFormat::Json => out.json_document(&VerifyJson::new(&report)),
         })?;
-        Ok(Integrity::of(&report).status())
+        Ok(WalIntegrity::of(&report).status())
     }
 }
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use anstyle::AnsiColor;
 
-use super::integrity::{Integrity, kind_name};
+use super::integrity::{WalIntegrity, kind_name};
 use crate::cli::output::Output;
 use crate::cli::text::{self, or_dash};
 use crate::inspect::verify::{
@@ -14,11 +14,11 @@ use crate::pg::{TimelineId, quote};
 use crate::wal::BreakKind;
 
 pub(super) fn write(out: &mut Output<'_>, report: &VerifyReport) -> io::Result<()> {
-    let (color, word) = match Integrity::of(report) {
-        Integrity::Whole => (AnsiColor::Green, "WHOLE"),
-        Integrity::Broken => (AnsiColor::Red, "BROKEN"),
-        Integrity::Empty => (AnsiColor::Yellow, "EMPTY"),
-        Integrity::Incomplete => (AnsiColor::Yellow, "INCOMPLETE"),
+    let (color, word) = match WalIntegrity::of(report) {
+        WalIntegrity::Whole => (AnsiColor::Green, "WHOLE"),
+        WalIntegrity::Broken => (AnsiColor::Red, "BROKEN"),
+        WalIntegrity::Empty => (AnsiColor::Yellow, "EMPTY"),
+        WalIntegrity::Incomplete => (AnsiColor::Yellow, "INCOMPLETE"),
     };
     write!(out, "{}  ", out.palette().paint(color, word))?;
     for (kind, noun) in [(BreakKind::Gap, "gap"), (BreakKind::Damage, "damaged range")] {

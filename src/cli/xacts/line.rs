@@ -10,18 +10,18 @@ const TABLES_IN_TEXT: usize = 4;
 const GAP: usize = 2;
 
 #[derive(Clone, Copy)]
-enum Column {
+enum Alignment {
     Left(usize),
     Right(usize),
 }
 
-const TIME: Column = Column::Left(23);
-const XID: Column = Column::Right(10);
-const OUTCOME: Column = Column::Left(9);
-const LSN: Column = Column::Left(13);
-const SIZE: Column = Column::Right(8);
+const TIME: Alignment = Alignment::Left(23);
+const XID: Alignment = Alignment::Right(10);
+const OUTCOME: Alignment = Alignment::Left(9);
+const LSN: Alignment = Alignment::Left(13);
+const SIZE: Alignment = Alignment::Right(8);
 
-impl Column {
+impl Alignment {
     /// Appends the ASCII that `write` gives, padded, and the gap after it.
     #[inline(always)]
     fn fill(self, out: &mut Vec<u8>, write: impl FnOnce(&mut Vec<u8>)) {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::error::WriteError;
 use super::lock::PidFileLock;
-use super::owner::Owner;
+use super::owner::DirectoryOwner;
 use crate::cluster::directory::DataDirectory;
 use crate::cluster::error::Error;
 use crate::cluster::files;
@@ -26,7 +26,7 @@ impl DataDirectory {
         } else if !self.is_cleanly_stopped() {
             Err(WriteError::Unclean { path, state: self.control().state })
         } else {
-            Owner::of(&path)?;
+            DirectoryOwner::of(&path)?;
             PidFileLock::check_free(&path)
         }
     }

@@ -8,7 +8,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use super::error::WriteError;
-use super::owner::Owner;
+use super::owner::DirectoryOwner;
 use crate::cluster::error::Error;
 use crate::cluster::files;
 use crate::cluster::postmaster::LOCK_FILE;
@@ -34,7 +34,7 @@ impl PidFileLock {
         }
     }
 
-    pub(super) fn take(directory: &Path, owner: Owner) -> Result<Self, WriteError> {
+    pub(super) fn take(directory: &Path, owner: DirectoryOwner) -> Result<Self, WriteError> {
         let handle = File::open(directory).map_err(Error::reading(directory))?;
         // Where the file system has no such locks, the file below still excludes other runs.
         if let Err(TryLockError::WouldBlock) = handle.try_lock() {
@@ -84,7 +84,7 @@ struct VisibleToOwner;
 
 #[cfg(target_os = "linux")]
 impl VisibleToOwner {
-    fn arrange(owner: Owner) -> Option<Self> {
+    fn arrange(owner: DirectoryOwner) -> Option<Self> {
         let is_root = rustix::process::geteuid().is_root();
         (is_root && Self::set_saved_user(owner.user)).then(|| Self)
     }
@@ -103,7 +103,7 @@ impl Drop for VisibleToOwner {
 
 #[cfg(not(target_os = "linux"))]
 impl VisibleToOwner {
-    fn arrange(_: Owner) -> Option<Self> {
+    fn arrange(_: DirectoryOwner) -> Option<Self> {
         None
     }
 }

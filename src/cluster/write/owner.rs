@@ -17,13 +17,13 @@ const GROUP_ACCESS: u32 = 0o050;
 
 /// Who a data directory belongs to.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Owner {
+pub(super) struct DirectoryOwner {
     pub(super) user: u32,
     group: u32,
     allows_group: bool,
 }
 
-impl Owner {
+impl DirectoryOwner {
     /// Refuses a user who could not give files to that owner.
     pub(super) fn of(directory: &Path) -> Result<Self, WriteError> {
         let metadata = fs::metadata(directory).map_err(Error::reading(directory))?;

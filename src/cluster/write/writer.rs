@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use super::draft::Draft;
 use super::error::WriteError;
 use super::lock::PidFileLock;
-use super::owner::Owner;
+use super::owner::DirectoryOwner;
 use crate::cluster::directory::DataDirectory;
 use crate::cluster::slot::{STATE_FILE, Slot, UNFINISHED_SUFFIX};
 
@@ -16,7 +16,7 @@ use crate::cluster::slot::{STATE_FILE, Slot, UNFINISHED_SUFFIX};
 /// Dropping it before the slot is in place takes back what it added.
 pub(crate) struct DirectoryWriter<'a> {
     directory: &'a DataDirectory,
-    owner: Owner,
+    owner: DirectoryOwner,
     added: Vec<PathBuf>,
     lock: PidFileLock,
 }
@@ -25,7 +25,7 @@ impl<'a> DirectoryWriter<'a> {
     /// Fails if a server has run since `directory` was opened, for then its verdict is stale.
     pub(crate) fn lock(directory: &'a DataDirectory) -> Result<Self, WriteError> {
         directory.check_writable()?;
-        let owner = Owner::of(directory.path())?;
+        let owner = DirectoryOwner::of(directory.path())?;
         let lock = PidFileLock::take(directory.path(), owner)?;
         let writer = Self { directory, owner, added: Vec::new(), lock };
         writer.check_undisturbed()?;

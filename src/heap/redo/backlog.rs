@@ -10,7 +10,7 @@
 //! ```
 
 use super::page::HeapPage;
-use super::step::Action;
+use super::step::PageAction;
 use crate::pg::tuple::Tuple;
 use crate::pg::{Fields, Malformed, Xid};
 use crate::rmgr::heap::{Delta, NewRow};
@@ -21,22 +21,22 @@ const ADD_WHOLE: u8 = 2;
 const ADD_DELTA: u8 = 3;
 
 #[derive(Default)]
-pub(super) struct Backlog(Vec<u8>);
+pub(super) struct RedoBacklog(Vec<u8>);
 
-impl Backlog {
+impl RedoBacklog {
     pub(super) fn size(&self) -> usize {
         self.0.capacity()
     }
 
     /// Returns false for an action that cannot wait.
-    pub(super) fn push(&mut self, xid: Xid, action: &Action) -> bool {
+    pub(super) fn push(&mut self, xid: Xid, action: &PageAction) -> bool {
         match *action {
-            Action::Prune(ref offsets) => offsets.iter().for_each(|&at| self.start(PRUNE, at)),
-            Action::Delete(offset) => {
+            PageAction::Prune(ref offsets) => offsets.iter().for_each(|&at| self.start(PRUNE, at)),
+            PageAction::Delete(offset) => {
                 self.start(DELETE, offset);
                 self.0.extend(xid.0.to_le_bytes());
             }
-            Action::Add { offset, old, ref tuple } => {
+            PageAction::Add { offset, old, ref tuple } => {
                 let (kind, prefix_len, suffix_len, tuple) = match tuple.borrow() {
                     NewRow::Whole(tuple) => (ADD_WHOLE, 0, 0, tuple),
                     NewRow::Delta(it) => (ADD_DELTA, it.prefix_len, it.suffix_len, it.middle),
@@ -52,7 +52,9 @@ impl Backlog {
                 self.0.extend(header);
                 self.0.extend_from_slice(tuple.body);
             }
-            Action::Init | Action::Image(_) | Action::Truncate | Action::Copy => return false,
+            PageAction::Init | PageAction::Image(_) | PageAction::Truncate | PageAction::Copy => {
+                return false;
+            }
         }
         true
     }

@@ -4,7 +4,7 @@ use std::ops::{ControlFlow, Range};
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
-use super::step::{RedoStep, Steps};
+use super::step::{RedoStep, RedoSteps};
 use super::wanted::WantedPages;
 use crate::heap::error::Error;
 use crate::pg::{Lsn, Malformed};
@@ -80,10 +80,10 @@ struct Splitter<'a, R> {
 }
 
 impl<R: Reducer> Reducer for Splitter<'_, R> {
-    type Batch = (Steps, R::Batch);
+    type Batch = (RedoSteps, R::Batch);
 
     fn begin(&self) -> Self::Batch {
-        (Steps::new(self.shards), self.other.begin())
+        (RedoSteps::new(self.shards), self.other.begin())
     }
 
     #[inline]

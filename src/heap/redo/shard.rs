@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::page::{HeapPage, Knowledge};
-use super::step::{Action, RedoStep};
+use super::step::{PageAction, RedoStep};
 use super::store::PageStore;
 use super::wanted::{PageId, WantedPages};
 use crate::heap::base::{BaseFiles, BasePage, BaseReader};
@@ -57,28 +57,28 @@ impl<'a> Shard<'a> {
         let RedoStep { lsn, xid, page: id, action } = step;
         self.pages.now = lsn;
         match action {
-            Action::Init => _ = self.pages.put(id, HeapPage::empty(Knowledge::Whole))?,
-            Action::Image(bytes) => _ = self.pages.put(id, HeapPage::whole(bytes))?,
+            PageAction::Init => _ = self.pages.put(id, HeapPage::empty(Knowledge::Whole))?,
+            PageAction::Image(bytes) => _ = self.pages.put(id, HeapPage::whole(bytes))?,
             // A base from after the copy has the new file. Any other has none of its pages.
-            Action::Copy
+            PageAction::Copy
                 if self.base.as_ref().is_some_and(|it| lsn < it.base.directory.replay_start()) =>
             {
                 self.pages.truncate(id);
                 self.least_len.remove(&id.file.into());
             }
-            Action::Truncate | Action::Copy => {
+            PageAction::Truncate | PageAction::Copy => {
                 self.pages.truncate(id);
                 self.note_truncation(id);
             }
-            Action::Prune(offsets) => {
+            PageAction::Prune(offsets) => {
                 let (page, ..) = self.page_before(id, lsn)?;
                 offsets.iter().for_each(|&offset| page.remove(offset));
             }
-            Action::Add { offset, old, tuple } => {
+            PageAction::Add { offset, old, tuple } => {
                 let (page, _, scratch) = self.page_before(id, lsn)?;
                 page.redo_add(offset, xid, (old, tuple.borrow()), scratch);
             }
-            Action::Delete(offset) => {
+            PageAction::Delete(offset) => {
                 let old = self.delete(id, lsn, xid, offset)?;
                 return Ok(old.map_or(OldVersion::Unknown, OldVersion::Known));
             }
@@ -99,13 +99,13 @@ impl<'a> Shard<'a> {
     /// visible then. The caller's snapshot hides what the image's own record did.
     pub(crate) fn foresee(&mut self, step: RedoStep) -> Result<(), Error> {
         let page = match step.action {
-            Action::Truncate | Action::Copy => {
+            PageAction::Truncate | PageAction::Copy => {
                 self.note_truncation(step.page);
                 return Ok(());
             }
             _ if self.pages.contains(step.page) || self.was_cut_off(step.page) => return Ok(()),
-            Action::Init => HeapPage::empty(Knowledge::Whole),
-            Action::Image(bytes) => HeapPage::whole(bytes),
+            PageAction::Init => HeapPage::empty(Knowledge::Whole),
+            PageAction::Image(bytes) => HeapPage::whole(bytes),
             _ => HeapPage::empty(Knowledge::Partial),
         };
         Ok(self.pages.put(step.page, page).map(drop)?)
@@ -231,14 +231,14 @@ mod tests {
             let final_pages = |frames: usize| {
                 let limits = Limits { work_mem: frames * PAGE_SIZE, spill_directory: std::env::temp_dir() };
                 let mut shard = Shard::new(&wanted, None, Lsn::MIN, &limits);
-                let inits = (0..6).map(|block| (block, Action::Init));
+                let inits = (0..6).map(|block| (block, PageAction::Init));
                 let changes = (0_u8..).zip(&steps).map(|(nth, &(block, kind, offset))| {
                     let body = &[0, nth, nth];
                     let row = OwnedTuple::new(Tuple { infomask2: 1, infomask: 0, hoff: 24, body });
-                    let add = |tuple| Action::Add { offset, old: offset - 1, tuple };
+                    let add = |tuple| PageAction::Add { offset, old: offset - 1, tuple };
                     (block, match kind {
-                        0 => Action::Prune([offset].into()),
-                        1 => Action::Delete(offset),
+                        0 => PageAction::Prune([offset].into()),
+                        1 => PageAction::Delete(offset),
                         2 => add(NewTuple::Whole(row)),
                         _ => add(NewTuple::Delta { prefix_len: 1, suffix_len: 0, middle: row }),
                     })

@@ -11,10 +11,10 @@ pub(crate) struct RedoStep {
     pub(crate) lsn: Lsn,
     pub(crate) xid: Xid,
     pub(crate) page: PageId,
-    pub(super) action: Action,
+    pub(super) action: PageAction,
 }
 
-pub(super) enum Action {
+pub(super) enum PageAction {
     Init,
     /// The page as it was after the record.
     Image(Vec<u8>),
@@ -34,15 +34,15 @@ pub(super) enum Action {
 }
 
 /// The steps of some WAL, for each shard.
-pub(super) struct Steps {
+pub(super) struct RedoSteps {
     pub(super) by_shard: Vec<Vec<RedoStep>>,
     /// About how much memory they take.
     pub(super) size: usize,
     /// One record's deletes and inserts, which go after its images.
-    writes: Vec<(PageId, Action)>,
+    writes: Vec<(PageId, PageAction)>,
 }
 
-impl Steps {
+impl RedoSteps {
     pub(super) fn new(shards: usize) -> Self {
         Self { by_shard: (0..shards).map(|_| Vec::new()).collect(), size: 0, writes: Vec::new() }
     }
@@ -57,12 +57,12 @@ impl Steps {
             RmgrId::HEAP | RmgrId::HEAP2 | RmgrId::XLOG => return self.add_changes(record, wanted),
             RmgrId::SMGR => match Smgr::parse(record)? {
                 Smgr::Create { file, fork: Fork::MAIN } if wanted.has_file(file) => {
-                    self.tell_all(record, file, 0, || Action::Truncate);
+                    self.tell_all(record, file, 0, || PageAction::Truncate);
                 }
                 Smgr::Truncate { file, blocks_kept, cuts_main_fork: true }
                     if wanted.has_file(file) =>
                 {
-                    self.tell_all(record, file, blocks_kept, || Action::Truncate);
+                    self.tell_all(record, file, blocks_kept, || PageAction::Truncate);
                 }
                 _ => {}
             },
@@ -70,7 +70,7 @@ impl Steps {
                 if let Some((database, tablespace)) = Dbase::parse(record)?.new_copy() {
                     for key in wanted.files().filter(|key| key.database == database) {
                         let file = FileNode { tablespace, database, number: key.number };
-                        self.tell_all(record, file, 0, || Action::Copy);
+                        self.tell_all(record, file, 0, || PageAction::Copy);
                     }
                 }
             }
@@ -89,27 +89,29 @@ impl Steps {
         let mut push = |page, action| {
             if page == first || wanted.has(page, lsn) {
                 self.size += size_of::<RedoStep>();
-                self.size += if let Action::Image(image) = &action { image.len() } else { 0 };
+                self.size += if let PageAction::Image(image) = &action { image.len() } else { 0 };
                 let shard = page.shard(self.by_shard.len());
                 self.by_shard[shard].push(RedoStep { lsn, xid, page, action });
             }
         };
         for_each_change(record, |change| match change {
-            PageChange::InitPage { file, block } => push(PageId { file, block }, Action::Init),
+            PageChange::InitPage { file, block } => push(PageId { file, block }, PageAction::Init),
             PageChange::Image { file, block, page } => {
                 let id = PageId { file, block };
-                writes.retain(|(page, action)| *page != id || matches!(action, Action::Delete(_)));
-                push(id, Action::Image(page));
+                writes.retain(|(page, action)| {
+                    *page != id || matches!(action, PageAction::Delete(_))
+                });
+                push(id, PageAction::Image(page));
             }
             PageChange::Prune { file, block, removed, .. } if !removed.is_empty() => {
-                push(PageId { file, block }, Action::Prune(removed));
+                push(PageId { file, block }, PageAction::Prune(removed));
             }
             PageChange::Write { file, old, new } => {
                 let page = |tid: Tid| PageId { file, block: tid.block };
-                writes.extend(old.map(|tid| (page(tid), Action::Delete(tid.offset))));
+                writes.extend(old.map(|tid| (page(tid), PageAction::Delete(tid.offset))));
                 let old = old.map_or(0, |tid| tid.offset);
                 let add =
-                    |(tid, tuple)| (page(tid), Action::Add { offset: tid.offset, old, tuple });
+                    |(tid, tuple)| (page(tid), PageAction::Add { offset: tid.offset, old, tuple });
                 writes.extend(new.map(add));
             }
             PageChange::Prune { .. } | PageChange::Inplace { .. } => {}
@@ -125,7 +127,7 @@ impl Steps {
         record: &Record<'_>,
         file: FileNode,
         block: u32,
-        action: fn() -> Action,
+        action: fn() -> PageAction,
     ) {
         let (lsn, xid, page) =
             (record.lsn(), record.xid(), PageId { file, block: BlockNumber(block) });

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::backlog::Backlog;
+use super::backlog::RedoBacklog;
 use super::page::{HeapPage, Knowledge};
 use super::step::RedoStep;
 use super::wanted::{EXTENT_LEN, PageId, WantedPages};
@@ -11,14 +11,14 @@ use crate::pg::{BlockNumber, FileNode, Lsn, PAGE_SIZE};
 use crate::spill::{Checksum, Error, Limits, TempFile};
 
 #[derive(Clone, Copy)]
-enum Place {
+enum PagePlace {
     Nowhere,
     Frame(u32),
     /// By its number in the temporary file.
     Spilled(u32, Checksum, Knowledge),
 }
 
-type Extent = Box<[Place; EXTENT_LEN as usize]>;
+type StoredExtent = Box<[PagePlace; EXTENT_LEN as usize]>;
 
 struct Frame {
     id: PageId,
@@ -31,7 +31,7 @@ pub(super) struct PageStore<'a> {
     wanted: &'a WantedPages,
     /// How far redo has got. A page that is not wanted from here on is dropped, not spilled.
     pub(super) now: Lsn,
-    index: FxHashMap<FileKey, FxHashMap<u32, Extent>>,
+    index: FxHashMap<FileKey, FxHashMap<u32, StoredExtent>>,
     frames: Vec<Frame>,
     max_frames: usize,
     vacant_frames: Vec<u32>,
@@ -40,7 +40,7 @@ pub(super) struct PageStore<'a> {
     file_pages: u32,
     vacant_in_file: Vec<u32>,
     /// By their pages' numbers in the file.
-    backlogs: FxHashMap<u32, Backlog>,
+    backlogs: FxHashMap<u32, RedoBacklog>,
     backlogs_size: usize,
 }
 
@@ -63,7 +63,7 @@ impl<'a> PageStore<'a> {
     }
 
     pub(super) fn contains(&self, id: PageId) -> bool {
-        !matches!(self.place(id), Place::Nowhere)
+        !matches!(self.place(id), PagePlace::Nowhere)
     }
 
     /// The page, which is `missing` if there is none yet.
@@ -74,13 +74,13 @@ impl<'a> PageStore<'a> {
         missing: impl FnOnce() -> HeapPage,
     ) -> Result<&mut HeapPage, Error> {
         match self.place(id) {
-            Place::Frame(number) => {
+            PagePlace::Frame(number) => {
                 let frame = &mut self.frames[number as usize];
                 frame.is_recent = true;
                 Ok(&mut frame.page)
             }
-            Place::Spilled(number, checksum, _) => self.put(id, self.read(number, checksum)?),
-            Place::Nowhere => self.put(id, missing()),
+            PagePlace::Spilled(number, checksum, _) => self.put(id, self.read(number, checksum)?),
+            PagePlace::Nowhere => self.put(id, missing()),
         }
     }
 
@@ -88,7 +88,7 @@ impl<'a> PageStore<'a> {
     #[inline]
     pub(super) fn defer(&mut self, step: &RedoStep) -> bool {
         // A step on a partial page may have to look at the base.
-        let Place::Spilled(number, _, Knowledge::Whole) = self.place(step.page) else {
+        let PagePlace::Spilled(number, _, Knowledge::Whole) = self.place(step.page) else {
             return false;
         };
         if self.backlogs_size >= self.max_frames * PAGE_SIZE {
@@ -104,9 +104,9 @@ impl<'a> PageStore<'a> {
     /// A copy of the page, for readers who share the store.
     pub(super) fn copy(&self, id: PageId) -> Result<Option<HeapPage>, Error> {
         Ok(match self.place(id) {
-            Place::Frame(number) => Some(HeapPage(self.frames[number as usize].page.0.clone())),
-            Place::Spilled(number, checksum, _) => Some(self.read(number, checksum)?),
-            Place::Nowhere => None,
+            PagePlace::Frame(number) => Some(HeapPage(self.frames[number as usize].page.0.clone())),
+            PagePlace::Spilled(number, checksum, _) => Some(self.read(number, checksum)?),
+            PagePlace::Nowhere => None,
         })
     }
 
@@ -122,7 +122,7 @@ impl<'a> PageStore<'a> {
             Some(vacant) => *vacant = frame,
             None => self.frames.push(frame),
         }
-        *self.place_mut(id) = Place::Frame(number as u32);
+        *self.place_mut(id) = PagePlace::Frame(number as u32);
         Ok(&mut self.frames[number].page)
     }
 
@@ -132,7 +132,7 @@ impl<'a> PageStore<'a> {
         extents.retain(|&extent, places| {
             let kept = block.0.saturating_sub(extent * EXTENT_LEN) as usize;
             for place in places.iter_mut().skip(kept) {
-                self.release(std::mem::replace(place, Place::Nowhere));
+                self.release(std::mem::replace(place, PagePlace::Nowhere));
             }
             kept > 0
         });
@@ -146,26 +146,26 @@ impl<'a> PageStore<'a> {
     }
 
     #[inline]
-    fn place(&self, PageId { file, block }: PageId) -> Place {
+    fn place(&self, PageId { file, block }: PageId) -> PagePlace {
         let extents = self.index.get(&file.into());
         let extent = extents.and_then(|extents| extents.get(&(block.0 / EXTENT_LEN)));
-        extent.map_or(Place::Nowhere, |places| places[(block.0 % EXTENT_LEN) as usize])
+        extent.map_or(PagePlace::Nowhere, |places| places[(block.0 % EXTENT_LEN) as usize])
     }
 
-    fn place_mut(&mut self, PageId { file, block }: PageId) -> &mut Place {
+    fn place_mut(&mut self, PageId { file, block }: PageId) -> &mut PagePlace {
         let extent = self.index.entry(file.into()).or_default().entry(block.0 / EXTENT_LEN);
-        &mut extent.or_insert_with(|| Box::new([Place::Nowhere; _]))
+        &mut extent.or_insert_with(|| Box::new([PagePlace::Nowhere; _]))
             [(block.0 % EXTENT_LEN) as usize]
     }
 
-    fn release(&mut self, place: Place) {
+    fn release(&mut self, place: PagePlace) {
         match place {
-            Place::Frame(number) => self.vacant_frames.push(number),
-            Place::Spilled(number, ..) => {
+            PagePlace::Frame(number) => self.vacant_frames.push(number),
+            PagePlace::Spilled(number, ..) => {
                 self.backlogs_size -= self.backlogs.remove(&number).map_or(0, |it| it.size());
                 self.vacant_in_file.push(number);
             }
-            Place::Nowhere => {}
+            PagePlace::Nowhere => {}
         }
     }
 
@@ -179,7 +179,7 @@ impl<'a> PageStore<'a> {
         }
         let id = self.frames[self.clock_hand].id;
         if !self.wanted.has(id, self.now) {
-            *self.place_mut(id) = Place::Nowhere;
+            *self.place_mut(id) = PagePlace::Nowhere;
             return Ok(self.clock_hand);
         }
         let number = self.vacant_in_file.pop().unwrap_or_else(|| {
@@ -188,7 +188,7 @@ impl<'a> PageStore<'a> {
         });
         let page = &self.frames[self.clock_hand].page;
         self.file.write(u64::from(number) * PAGE_SIZE as u64, &page.0)?;
-        *self.place_mut(id) = Place::Spilled(number, Checksum::of(&page.0), page.knowledge());
+        *self.place_mut(id) = PagePlace::Spilled(number, Checksum::of(&page.0), page.knowledge());
         Ok(self.clock_hand)
     }
 
@@ -208,6 +208,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
+    use crate::pg::page::HEADER_LEN;
 
     proptest! {
         /// Each step replaces a page, changes it, or truncates the file there.
@@ -223,7 +224,7 @@ mod tests {
             let id = |block| PageId { file: FileNode::default(), block: BlockNumber(block) };
             let filled = |byte| {
                 let mut page = HeapPage::empty(Knowledge::Whole);
-                page.0[7] = byte;
+                page.0[HEADER_LEN..].fill(byte);
                 page
             };
             for (block, byte) in steps {
@@ -234,13 +235,14 @@ mod tests {
                     store.put(id(block), filled(byte)).unwrap();
                     model.insert(block, byte);
                 } else {
-                    store.get_or(id(block), || filled(0)).unwrap().0[7] ^= byte;
+                    let page = store.get_or(id(block), || filled(0)).unwrap();
+                    page.0[HEADER_LEN..].iter_mut().for_each(|old| *old ^= byte);
                     *model.entry(block).or_default() ^= byte;
                 }
             }
             for block in 0..100 {
-                let byte = store.copy(id(block)).unwrap().map(|page| page.0[7]);
-                prop_assert_eq!(byte, model.get(&block).copied());
+                let (page, byte) = (store.copy(id(block)).unwrap(), model.get(&block));
+                prop_assert!(page.map(|page| page.0) == byte.map(|&byte| filled(byte).0));
                 prop_assert!(byte.is_none() || block < store.end_of(FileNode::default()).0);
             }
             prop_assert!(store.frames.len() <= frames.max(1));

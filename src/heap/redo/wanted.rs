@@ -27,10 +27,10 @@ impl PageId {
 
 /// For each file, some extents or else all.
 #[derive(Default)]
-pub(crate) struct WantedPages(FxHashMap<FileKey, Option<FxHashMap<u32, Extent>>>);
+pub(crate) struct WantedPages(FxHashMap<FileKey, Option<FxHashMap<u32, WantedExtent>>>);
 
 #[derive(Default)]
-struct Extent {
+struct WantedExtent {
     /// A bit for each page that is wanted.
     pages: u32,
     /// No record after this one needs any.
@@ -64,7 +64,7 @@ impl WantedPages {
     #[inline]
     pub(super) fn has(&self, PageId { file, block }: PageId, lsn: Lsn) -> bool {
         let has_page =
-            |it: &Extent| it.pages >> (block.0 % EXTENT_LEN) & 1 == 1 && lsn <= it.last_use;
+            |it: &WantedExtent| it.pages >> (block.0 % EXTENT_LEN) & 1 == 1 && lsn <= it.last_use;
         match self.0.get(&file.into()) {
             Some(Some(extents)) => extents.get(&(block.0 / EXTENT_LEN)).is_some_and(has_page),
             whole_file => whole_file.is_some(),

@@ -9,13 +9,13 @@ const BYTEA: Storage = Storage { len: -1, align: Align::Int };
 
 /// `chunk_id`, `chunk_seq` and `chunk_data`.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Chunk<'a> {
+pub(crate) struct ToastChunk<'a> {
     pub(crate) value: Oid,
     pub(crate) number: u32,
     pub(crate) bytes: &'a [u8],
 }
 
-impl<'a> Chunk<'a> {
+impl<'a> ToastChunk<'a> {
     /// `TOAST_MAX_CHUNK_SIZE`: every chunk but a value's last is this long.
     pub(super) const LEN: usize = 1996;
 

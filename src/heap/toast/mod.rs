@@ -14,6 +14,6 @@ mod chunk;
 mod search;
 mod values;
 
-pub(crate) use chunk::Chunk;
+pub(crate) use chunk::ToastChunk;
 pub(crate) use search::{ToastFile, ValueSearch};
 pub(crate) use values::{ToastedValues, WantedValues};

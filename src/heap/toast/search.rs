@@ -5,8 +5,8 @@ use std::ops::{ControlFlow, Range};
 
 use rustc_hash::FxHashMap;
 
-use super::chunk::Chunk;
-use super::values::{ChunkStore, ToastedValues, Wanted, WantedValues};
+use super::chunk::ToastChunk;
+use super::values::{ChunkStore, ToastedValues, WantedValue, WantedValues};
 use crate::heap::base::{BaseFiles, BasePage, Consistency};
 use crate::heap::change::{NewTuple, PageChange, for_each_change};
 use crate::heap::error::Error;
@@ -47,7 +47,7 @@ impl ValueSearch<'_> {
     pub(crate) fn run(&self, wanted: WantedValues) -> Result<ToastedValues, Error> {
         let mut values = ToastedValues::new(wanted, self.limits);
         let files = self.files.iter().map(|file| (file.node.into(), file)).collect();
-        let mut reader = Reader {
+        let mut reader = ChunkReader {
             search: self,
             spotter: Spotter { files, wanted: &values.wanted },
             chunks: &mut values.chunks,
@@ -74,7 +74,7 @@ enum Until {
     Complete,
 }
 
-struct Reader<'a> {
+struct ChunkReader<'a> {
     search: &'a ValueSearch<'a>,
     spotter: Spotter<'a>,
     chunks: &'a mut ChunkStore,
@@ -84,7 +84,7 @@ struct Reader<'a> {
     imaged: FxHashMap<FileKey, BitSet>,
 }
 
-impl Reader<'_> {
+impl ChunkReader<'_> {
     fn is_done(&self, until: Until) -> bool {
         until == Until::Complete && self.chunks.is_complete()
     }
@@ -187,7 +187,7 @@ struct Sightings {
 }
 
 struct Sighting {
-    value: Wanted,
+    value: WantedValue,
     number: u32,
     /// Of [`Sightings::bytes`].
     bytes: Range<usize>,
@@ -200,7 +200,7 @@ impl Sightings {
     fn offer_to(&self, store: &mut ChunkStore) -> Result<(), Error> {
         self.chunks.iter().try_for_each(|seen| {
             let bytes = &self.bytes[seen.bytes.clone()];
-            let chunk = Chunk { value: seen.value.id, number: seen.number, bytes };
+            let chunk = ToastChunk { value: seen.value.id, number: seen.number, bytes };
             if seen.is_copy {
                 store.offer_copy(seen.value, chunk)
             } else {
@@ -217,7 +217,7 @@ impl Sightings {
 
 impl Spotter<'_> {
     fn tuple(&self, seen: &mut Sightings, file: &ToastFile, tuple: Tuple<'_>, at: Option<Lsn>) {
-        let Ok(Chunk { value: id, number, bytes }) = Chunk::parse(tuple) else { return };
+        let Ok(ToastChunk { value: id, number, bytes }) = ToastChunk::parse(tuple) else { return };
         let inserted_at = at.filter(|&at| at >= file.since);
         for value in self.wanted.find((file.node.database, file.table), id) {
             let is_later_insert = value.first_use < file.used.start && at.is_some();

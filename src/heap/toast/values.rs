@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::chunk::Chunk;
+use super::chunk::ToastChunk;
 use crate::heap::error::Error;
 use crate::pg::varlena::ToastPointer;
 use crate::pg::{Lsn, Oid};
@@ -14,7 +14,7 @@ use crate::spill::{Checksum, Limits, TempFile};
 pub(super) type ToastTable = (Oid, Oid);
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Wanted {
+pub(super) struct WantedValue {
     pub(super) id: Oid,
     stored_len: u32,
     /// The first place at which a row is known to point to it.
@@ -23,14 +23,14 @@ pub(super) struct Wanted {
     first_slot: usize,
 }
 
-impl Wanted {
+impl WantedValue {
     fn slots(&self) -> Range<usize> {
-        self.first_slot..self.first_slot + (self.stored_len as usize).div_ceil(Chunk::LEN)
+        self.first_slot..self.first_slot + (self.stored_len as usize).div_ceil(ToastChunk::LEN)
     }
 }
 
 #[derive(Default)]
-pub(crate) struct WantedValues(FxHashMap<ToastTable, Vec<Wanted>>);
+pub(crate) struct WantedValues(FxHashMap<ToastTable, Vec<WantedValue>>);
 
 impl WantedValues {
     /// Asks for the value that a row pointed to at `lsn`.
@@ -42,7 +42,7 @@ impl WantedValues {
             values.reserve_exact(values.len() / 2 + 4);
         }
         let (id, stored_len) = (pointer.value, pointer.stored_len as u32);
-        values.push(Wanted { id, stored_len, first_use: lsn, first_slot: 0 });
+        values.push(WantedValue { id, stored_len, first_use: lsn, first_slot: 0 });
     }
 
     /// By database and OID.
@@ -51,14 +51,14 @@ impl WantedValues {
     }
 
     /// There are several if a rewrite has changed the value's length.
-    pub(super) fn find(&self, table: ToastTable, id: Oid) -> impl Iterator<Item = Wanted> {
+    pub(super) fn find(&self, table: ToastTable, id: Oid) -> impl Iterator<Item = WantedValue> {
         let values = self.0.get(&table).map_or(&[][..], Vec::as_slice);
         let later = &values[values.partition_point(|value| value.id < id)..];
         later.iter().copied().take_while(move |value| value.id == id)
     }
 }
 
-fn sort(values: &mut Vec<Wanted>) {
+fn sort(values: &mut Vec<WantedValue>) {
     values.sort_unstable_by_key(|value| (value.id, value.stored_len, value.first_use));
     values.dedup_by_key(|value| (value.id, value.stored_len));
 }
@@ -97,7 +97,7 @@ impl ToastedValues {
             missing: slots,
             ambiguous: FxHashSet::default(),
             copies: FxHashMap::default(),
-            memory: vec![0; slots.min(limits.work_mem / Chunk::LEN) * Chunk::LEN],
+            memory: vec![0; slots.min(limits.work_mem / ToastChunk::LEN) * ToastChunk::LEN],
             file: TempFile::new(limits),
         };
         Self { wanted, chunks }
@@ -118,9 +118,10 @@ impl ToastedValues {
         let Some(value) = value else { return Ok(None) };
         let mut bytes = vec![0; pointer.stored_len];
         let sums = checksums[value.slots()].iter().flatten();
-        for ((slot, chunk), &sum) in value.slots().zip(bytes.chunks_mut(Chunk::LEN)).zip(sums) {
-            match (slot * Chunk::LEN).checked_sub(memory.len()) {
-                None => chunk.copy_from_slice(&memory[slot * Chunk::LEN..][..chunk.len()]),
+        for ((slot, chunk), &sum) in value.slots().zip(bytes.chunks_mut(ToastChunk::LEN)).zip(sums)
+        {
+            match (slot * ToastChunk::LEN).checked_sub(memory.len()) {
+                None => chunk.copy_from_slice(&memory[slot * ToastChunk::LEN..][..chunk.len()]),
                 Some(offset) => file.read(offset as u64, chunk, sum)?,
             }
         }
@@ -134,19 +135,23 @@ impl ChunkStore {
     }
 
     /// Takes a chunk that a later rewrite inserts. Those come in order.
-    pub(super) fn offer_copy(&mut self, value: Wanted, chunk: Chunk<'_>) -> Result<(), Error> {
+    pub(super) fn offer_copy(
+        &mut self,
+        value: WantedValue,
+        chunk: ToastChunk<'_>,
+    ) -> Result<(), Error> {
         let earlier = self.copies.remove(&value.first_slot).filter(|_| chunk.number > 0);
         let mut copy = earlier.unwrap_or_default();
-        if copy.len() != chunk.number as usize * Chunk::LEN {
+        if copy.len() != chunk.number as usize * ToastChunk::LEN {
             return Ok(());
         }
         copy.extend_from_slice(chunk.bytes);
         if copy.len() == value.stored_len as usize {
-            let mut chunks = (0..).zip(copy.chunks(Chunk::LEN));
+            let mut chunks = (0..).zip(copy.chunks(ToastChunk::LEN));
             return chunks.try_for_each(|(number, bytes)| {
-                self.offer(value, Chunk { number, bytes, ..chunk }, None)
+                self.offer(value, ToastChunk { number, bytes, ..chunk }, None)
             });
-        } else if chunk.bytes.len() == Chunk::LEN {
+        } else if chunk.bytes.len() == ToastChunk::LEN {
             self.copies.insert(value.first_slot, copy);
         }
         Ok(())
@@ -155,22 +160,22 @@ impl ChunkStore {
     /// Takes a sighting of a chunk. `inserted_at` is set if this very record made the value.
     pub(super) fn offer(
         &mut self,
-        value: Wanted,
-        Chunk { number, bytes, .. }: Chunk<'_>,
+        value: WantedValue,
+        ToastChunk { number, bytes, .. }: ToastChunk<'_>,
         inserted_at: Option<Lsn>,
     ) -> Result<(), Error> {
         let (slot, sum) = (value.first_slot + number as usize, Checksum::of(bytes));
-        let rest = (value.stored_len as usize).saturating_sub(number as usize * Chunk::LEN);
+        let rest = (value.stored_len as usize).saturating_sub(number as usize * ToastChunk::LEN);
         let is_its_own = !bytes.is_empty()
-            && bytes.len() == rest.min(Chunk::LEN)
+            && bytes.len() == rest.min(ToastChunk::LEN)
             && inserted_at.is_none_or(|lsn| lsn < value.first_use)
             && self.checksums[slot].is_none_or(|known| known == sum);
         if !is_its_own {
             self.ambiguous.insert(value.first_slot);
         } else if self.checksums[slot].replace(sum).is_none() {
             self.missing -= 1;
-            match (slot * Chunk::LEN).checked_sub(self.memory.len()) {
-                None => self.memory[slot * Chunk::LEN..][..bytes.len()].copy_from_slice(bytes),
+            match (slot * ToastChunk::LEN).checked_sub(self.memory.len()) {
+                None => self.memory[slot * ToastChunk::LEN..][..bytes.len()].copy_from_slice(bytes),
                 Some(offset) => self.file.write(offset as u64, bytes)?,
             }
         }
@@ -195,19 +200,19 @@ mod tests {
         let mut values = ToastedValues::new(wanted, &limits);
         let value = values.wanted.find(TABLE, POINTER.value).next().unwrap();
         for &(number, byte, len, inserted_at) in sightings {
-            let chunk = Chunk { value: POINTER.value, number, bytes: &vec![byte; len] };
+            let chunk = ToastChunk { value: POINTER.value, number, bytes: &vec![byte; len] };
             values.chunks.offer(value, chunk, inserted_at).unwrap();
         }
         values.get(TABLE.0, POINTER).unwrap()
     }
 
-    const FIRST: (u32, u8, usize, Option<Lsn>) = (0, b'a', Chunk::LEN, Some(Lsn(50)));
+    const FIRST: (u32, u8, usize, Option<Lsn>) = (0, b'a', ToastChunk::LEN, Some(Lsn(50)));
     const LAST: (u32, u8, usize, Option<Lsn>) = (1, b'b', 4, None);
 
     #[test]
     fn chunks_are_joined_from_memory_and_from_the_file() {
-        let whole = [&[b'a'; Chunk::LEN][..], b"bbbb"].concat();
-        for work_mem in [0, Chunk::LEN, 1 << 20] {
+        let whole = [&[b'a'; ToastChunk::LEN][..], b"bbbb"].concat();
+        for work_mem in [0, ToastChunk::LEN, 1 << 20] {
             assert_eq!(found(work_mem, &[LAST, FIRST, LAST]).unwrap(), whole);
             assert_eq!(found(work_mem, &[LAST]), None);
         }

@@ -1,12 +1,12 @@
 //! What `dump` says about the payload of each record that walscan decodes.
 
-use super::value::{Bits, DumpValue, Items, PairWriter, Quoted};
+use super::value::{Bits, DumpValue, PairWriter, Quoted, ValueList};
 use crate::pg::{Append, Malformed};
 use crate::rmgr::dbase::Dbase;
 use crate::rmgr::heap::{Heap, Lock, NewRow, OldRow, Update};
 use crate::rmgr::heap2::Heap2;
 use crate::rmgr::message::Message;
-use crate::rmgr::origin::Origin;
+use crate::rmgr::origin::ReplOrigin;
 use crate::rmgr::prune::{Prune, Redirect};
 use crate::rmgr::relmap::RelmapUpdate;
 use crate::rmgr::smgr::Smgr;
@@ -30,7 +30,7 @@ impl<const JSON: bool> PairWriter<'_, JSON> {
             RmgrId::RELMAP => self.relmap(RelmapUpdate::parse(record)?),
             RmgrId::DBASE => self.dbase(Dbase::parse(record)?),
             RmgrId::TABLESPACE => self.tablespace(Tablespace::parse(record)?),
-            RmgrId::ORIGIN => self.origin(Origin::parse(record)?),
+            RmgrId::ORIGIN => self.origin(ReplOrigin::parse(record)?),
             RmgrId::MESSAGE => self.message(Message::parse(record)?),
             _ => self,
         };
@@ -269,12 +269,12 @@ impl<const JSON: bool> PairWriter<'_, JSON> {
         }
     }
 
-    fn origin(&mut self, record: Origin) -> &mut Self {
+    fn origin(&mut self, record: ReplOrigin) -> &mut Self {
         match record {
-            Origin::Set { origin, remote_lsn, force } => {
+            ReplOrigin::Set { origin, remote_lsn, force } => {
                 self.add("origin_id", origin).add("origin_lsn", remote_lsn).add("force", force)
             }
-            Origin::Drop { origin } => self.add("origin_id", origin),
+            ReplOrigin::Drop { origin } => self.add("origin_id", origin),
         }
     }
 
@@ -301,7 +301,7 @@ impl DumpValue for Redirect {
     #[inline]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         if JSON {
-            return Items([self.from, self.to].into_iter()).write::<JSON>(out);
+            return ValueList([self.from, self.to].into_iter()).write::<JSON>(out);
         }
         out.integer(self.from);
         out.text("->");

@@ -1,6 +1,6 @@
 //! Records as lines of text or JSON, which the workers format.
 
-use super::value::{self, DumpValue, PairWriter, Quoted, Written};
+use super::value::{self, Appended, DumpValue, PairWriter, Quoted};
 use crate::inspect::filter::RecordFilter;
 use crate::inspect::names::{NameCache, NamedRelation, Names};
 use crate::pg::{Append, Fork, Layout, Lsn, Malformed};
@@ -119,7 +119,7 @@ impl<'a> LineFormatter<'a> {
     fn json_line(&self, lines: &mut DumpedLines, record: &Record<'_>) -> Option<Malformed> {
         let DumpedLines { text: out, cache, .. } = lines;
         let label = &self.labels[RecordType::of(record).index()];
-        let blocks = Written(|out: &mut Vec<u8>| {
+        let blocks = Appended(|out: &mut Vec<u8>| {
             out.push(b'[');
             for block in record.blocks() {
                 json_block(out, block, self.relation(cache, block, record));
@@ -133,14 +133,14 @@ impl<'a> LineFormatter<'a> {
             .add("lsn", record.lsn())
             .add("end_lsn", record.end())
             .add("prev_lsn", record.prev())
-            .add("rmgr", Written(|out: &mut Vec<u8>| out.text(label)))
+            .add("rmgr", Appended(|out: &mut Vec<u8>| out.text(label)))
             .add("xid", record.xid())
             .add("top_xid", record.top_xid())
             .add("origin", record.origin())
             .add("length", record.total_len())
             .add("image_length", record.image_len())
             .add("blocks", blocks)
-            .add("detail", Written(|out: &mut _| malformed = describe::<true>(out, record)));
+            .add("detail", Appended(|out: &mut _| malformed = describe::<true>(out, record)));
         pairs.close();
         malformed
     }
@@ -190,7 +190,7 @@ fn describe<const JSON: bool>(out: &mut Vec<u8>, record: &Record<'_>) -> Option<
 #[inline]
 fn json_block(out: &mut Vec<u8>, block: BlockRef<'_>, relation: Option<&NamedRelation>) {
     let image = block.image().map(|image| {
-        Written(move |out: &mut _| {
+        Appended(move |out: &mut _| {
             let mut pairs = PairWriter::<true>::open(out);
             describe_image(pairs.add("length", image.stored_len()), &image);
             pairs.close();

@@ -73,7 +73,7 @@ impl<'a, const JSON: bool> PairWriter<'a, JSON> {
         items: impl Iterator<Item = impl DumpValue>,
     ) -> &mut Self {
         let mut items = items.peekable();
-        self.add_if(items.peek().is_some(), key, Items(items))
+        self.add_if(items.peek().is_some(), key, ValueList(items))
     }
 }
 
@@ -95,9 +95,9 @@ pub(super) fn word<const JSON: bool>(out: &mut Vec<u8>, write: impl FnOnce(&mut 
     out.text(quote);
 }
 
-pub(super) struct Items<I>(pub(super) I);
+pub(super) struct ValueList<I>(pub(super) I);
 
-impl<I: Iterator<Item: DumpValue>> DumpValue for Items<I> {
+impl<I: Iterator<Item: DumpValue>> DumpValue for ValueList<I> {
     #[inline]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         out.push(b'[');
@@ -120,9 +120,9 @@ impl<T: DumpValue> DumpValue for Option<T> {
 }
 
 /// Whatever a function appends, in either form.
-pub(super) struct Written<F>(pub(super) F);
+pub(super) struct Appended<F>(pub(super) F);
 
-impl<F: FnOnce(&mut Vec<u8>)> DumpValue for Written<F> {
+impl<F: FnOnce(&mut Vec<u8>)> DumpValue for Appended<F> {
     #[inline(always)]
     fn write<const JSON: bool>(self, out: &mut Vec<u8>) {
         self.0(out);

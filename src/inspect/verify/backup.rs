@@ -37,13 +37,13 @@ pub(crate) struct BackupReport {
     pub(crate) backup: Backup,
     pub(crate) status: BackupStatus,
     /// How far a recovery gets, if it is covered.
-    pub(crate) recovery: Option<Recovery>,
+    pub(crate) recovery: Option<BackupRecovery>,
     /// Why it is not covered, or why a recovery stops before the end of the WAL.
     pub(crate) cause: Option<String>,
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Recovery {
+pub(crate) struct BackupRecovery {
     pub(crate) timeline: TimelineId,
     pub(crate) consistent: Lsn,
     pub(crate) end: Lsn,
@@ -123,7 +123,7 @@ impl Backup {
         &self,
         course: &Course,
         range_end: Lsn,
-    ) -> Result<(Recovery, Option<String>), (BackupStatus, String)> {
+    ) -> Result<(BackupRecovery, Option<String>), (BackupStatus, String)> {
         let start = self.start;
         let unchecked = || (BackupStatus::Unchecked, format!("the range ends at {range_end}"));
         let records = match &course.records {
@@ -138,7 +138,12 @@ impl Backup {
             Some(consistent) => {
                 let last_commit = course.last_commit_before(end).filter(|it| it.lsn >= consistent);
                 Ok((
-                    Recovery { timeline: course.timeline_at(end), consistent, end, last_commit },
+                    BackupRecovery {
+                        timeline: course.timeline_at(end),
+                        consistent,
+                        end,
+                        last_commit,
+                    },
                     cause,
                 ))
             }

@@ -9,7 +9,7 @@ use crate::wal::{Break, BreakKind};
 
 /// A stretch that no recovery gets through.
 #[derive(Clone, Debug)]
-pub(super) struct Obstacle {
+pub(super) struct RecoveryObstacle {
     pub(super) range: Range<Lsn>,
     pub(super) cause: String,
 }
@@ -23,7 +23,7 @@ pub(super) struct Course {
     /// Where the next record would start, which is further on after a segment switch.
     pub(super) next: Lsn,
     /// In order.
-    obstacles: Vec<Obstacle>,
+    obstacles: Vec<RecoveryObstacle>,
     /// In order: the last one before each obstacle, each fork and the end.
     commits: Vec<TimedCommit>,
     /// Each backup's start, and where it is consistent.
@@ -74,7 +74,7 @@ impl Course {
     pub(super) fn pass(&mut self, milestone: Milestone) {
         match milestone {
             Milestone::BackupEnd { start, end } => self.backup_ends.push((start, end)),
-            Milestone::MinimalWalLevel(lsn) => self.block(Obstacle {
+            Milestone::MinimalWalLevel(lsn) => self.block(RecoveryObstacle {
                 range: lsn..lsn + 1,
                 cause: format!("the server ran at wal_level = minimal from {lsn}"),
             }),
@@ -84,10 +84,13 @@ impl Course {
     pub(super) fn meet(&mut self, found: &Break) {
         let state = if found.kind == BreakKind::Gap { "missing" } else { "damaged" };
         let cause = format!("the WAL is {state} from {} ({})", found.start, found.place.file);
-        self.block(Obstacle { range: found.start..found.resume.unwrap_or(Lsn::MAX), cause });
+        self.block(RecoveryObstacle {
+            range: found.start..found.resume.unwrap_or(Lsn::MAX),
+            cause,
+        });
     }
 
-    fn block(&mut self, obstacle: Obstacle) {
+    fn block(&mut self, obstacle: RecoveryObstacle) {
         let place = self.obstacles.partition_point(|it| it.range.start <= obstacle.range.start);
         self.obstacles.insert(place, obstacle);
     }
@@ -104,7 +107,7 @@ impl Course {
         self.backup_ends.iter().find(|(found, _)| *found == start).map(|&(_, end)| end)
     }
 
-    pub(super) fn first_obstacle_from(&self, lsn: Lsn) -> Option<&Obstacle> {
+    pub(super) fn first_obstacle_from(&self, lsn: Lsn) -> Option<&RecoveryObstacle> {
         self.obstacles.iter().find(|obstacle| obstacle.range.end > lsn)
     }
 

@@ -19,7 +19,7 @@ pub(crate) enum XactKey {
     Lsn(Lsn),
 }
 
-pub(crate) struct Collector {
+pub(crate) struct XactCollector {
     sought: Option<XactKey>,
     spares: Spares<ListedXact>,
 }
@@ -45,7 +45,7 @@ pub(super) struct PassedLandmark {
     pub(super) open: Tracker<XactWrites>,
 }
 
-impl Reducer for Collector {
+impl Reducer for XactCollector {
     type Batch = XactBatch;
 
     fn begin(&self) -> XactBatch {
@@ -74,7 +74,7 @@ impl Reducer for Collector {
     }
 }
 
-impl Collector {
+impl XactCollector {
     pub(crate) fn new(sought: Option<XactKey>) -> Self {
         Self { sought, spares: Spares::default() }
     }
@@ -174,12 +174,10 @@ impl XactBatch {
     }
 }
 
-const NONE: RowCounts = RowCounts { inserted: 0, updated: 0, deleted: 0 };
-
 #[inline(never)]
 fn multi_insert_rows(record: &Record<'_>) -> Result<Option<(FileNode, RowCounts)>, Malformed> {
     let Heap2::MultiInsert(insert) = Heap2::parse(record)? else { return Ok(None) };
-    Ok(Some((insert.file, RowCounts { inserted: insert.count.into(), ..NONE })))
+    Ok(Some((insert.file, RowCounts { inserted: insert.count.into(), ..RowCounts::default() })))
 }
 
 /// A speculative insert counts only when it is confirmed.
@@ -187,14 +185,16 @@ fn multi_insert_rows(record: &Record<'_>) -> Result<Option<(FileNode, RowCounts)
 fn heap_rows(record: &Record<'_>) -> Result<Option<(FileNode, RowCounts)>, Malformed> {
     Ok(Some(match RowChange::of(record)? {
         Some((file, RowChange::Insert(flags))) if !flags.is_speculative() => {
-            (file, RowCounts { inserted: 1, ..NONE })
+            (file, RowCounts { inserted: 1, ..RowCounts::default() })
         }
-        Some((file, RowChange::Update(_))) => (file, RowCounts { updated: 1, ..NONE }),
+        Some((file, RowChange::Update(_))) => {
+            (file, RowCounts { updated: 1, ..RowCounts::default() })
+        }
         Some((file, RowChange::Delete(flags))) if !flags.is_super() => {
-            (file, RowCounts { deleted: 1, ..NONE })
+            (file, RowCounts { deleted: 1, ..RowCounts::default() })
         }
         None if let Heap::Confirm(row) = Heap::parse(record)? => {
-            (row.file, RowCounts { inserted: 1, ..NONE })
+            (row.file, RowCounts { inserted: 1, ..RowCounts::default() })
         }
         _ => return Ok(None),
     }))

@@ -18,7 +18,7 @@ const RECENT_ENDINGS: usize = 16_384;
 
 /// A transaction that is over.
 #[derive(Clone, Copy)]
-pub(crate) enum Settled<'a> {
+pub(crate) enum EndedXact<'a> {
     /// The batch's draft with this index, which is right as it stands.
     AsDrafted(usize, &'a ListedXact),
     Revised(&'a ListedXact),
@@ -43,7 +43,7 @@ impl Ledger {
     pub(crate) fn add(
         &mut self,
         batch: &mut XactBatch,
-        mut take: impl FnMut(Settled<'_>) -> ControlFlow<()>,
+        mut take: impl FnMut(EndedXact<'_>) -> ControlFlow<()>,
     ) -> ControlFlow<()> {
         let mut drafts = batch.drafts.iter_mut().enumerate();
         for event in batch.events.drain(..) {
@@ -54,10 +54,10 @@ impl Ledger {
                         && !subxids.iter().chain([&xid]).any(|&xid| self.tracker.knows(xid));
                     if is_all_in_batch && self.is_whole(xid) {
                         self.note_end(xid);
-                        take(Settled::AsDrafted(index, draft))?;
+                        take(EndedXact::AsDrafted(index, draft))?;
                     } else if self.revise(draft, top, &subxids) {
                         self.note_end(xid);
-                        take(Settled::Revised(draft))?;
+                        take(EndedXact::Revised(draft))?;
                     }
                 }
                 XactEvent::Landmark(passed) => {
@@ -66,7 +66,7 @@ impl Ledger {
                     for (xid, open) in self.pass(landmark, running) {
                         self.savepoints.forget(xid);
                         let crashed = self.unended(xid, Some(open), XactState::Crashed);
-                        take(Settled::Revised(&ListedXact { over_at: Some(lsn), ..crashed }))?;
+                        take(EndedXact::Revised(&ListedXact { over_at: Some(lsn), ..crashed }))?;
                     }
                 }
             }

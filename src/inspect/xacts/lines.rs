@@ -1,6 +1,6 @@
 //! The workers' lines for the transactions that they have drafted.
 
-use super::collector::{Collector, XactBatch};
+use super::collector::{XactBatch, XactCollector};
 use super::listed::ListedXact;
 use crate::inspect::names::NameCache;
 use crate::pg::Malformed;
@@ -10,7 +10,7 @@ use crate::wal::{Record, Reducer, Spares};
 pub(super) type Print<'a> = &'a (dyn Fn(&ListedXact, &mut NameCache, &mut Vec<u8>) + Sync);
 
 pub(super) struct LinePrinter<'a> {
-    collector: Collector,
+    collector: XactCollector,
     /// `None` leaves every line to the ordered stage.
     print: Option<Print<'a>>,
     spares: Spares<u8>,
@@ -33,7 +33,7 @@ impl Lines {
 }
 
 impl<'a> LinePrinter<'a> {
-    pub(super) fn new(collector: Collector, print: Option<Print<'a>>) -> Self {
+    pub(super) fn new(collector: XactCollector, print: Option<Print<'a>>) -> Self {
         Self { collector, print, spares: Spares::default() }
     }
 

@@ -13,9 +13,9 @@ mod query;
 mod savepoints;
 mod summary;
 
-pub(crate) use collector::{Collector, XactBatch, XactKey};
+pub(crate) use collector::{XactBatch, XactCollector, XactKey};
 pub(crate) use ending::XactState;
-pub(crate) use ledger::{Ledger, Settled};
+pub(crate) use ledger::{EndedXact, Ledger};
 pub(crate) use listed::{ListedXact, RowCounts};
 pub(crate) use query::{BATCH_LEN, XactOrder, XactQuery};
 pub(crate) use summary::{TableRows, XactSummary};

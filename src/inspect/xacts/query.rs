@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::ops::{ControlFlow, Range};
 
-use super::collector::{Collector, XactKey};
-use super::ledger::{Ledger, Settled};
+use super::collector::{XactCollector, XactKey};
+use super::ledger::{EndedXact, Ledger};
 use super::lines::{LinePrinter, Print};
 use super::listed::ListedXact;
 use super::summary::XactSummary;
@@ -42,7 +42,7 @@ pub(crate) struct XactQuery<'a> {
 
 /// What a list has to say besides its lines.
 #[derive(Default)]
-pub(crate) struct Listing {
+pub(crate) struct ListNotes {
     /// Whether some transaction in it may have written more than the WAL given shows.
     pub(crate) has_partial: bool,
     /// A file that was left out, though it may belong to a chosen table.
@@ -50,7 +50,7 @@ pub(crate) struct Listing {
 }
 
 /// The ordered stage's part of the output.
-struct Lister<'a, E> {
+struct ListWriter<'a, E> {
     query: &'a XactQuery<'a>,
     emit: E,
     remaining: usize,
@@ -61,7 +61,7 @@ struct Lister<'a, E> {
     arrivals: u64,
 }
 
-impl<E: FnMut(&[u8]) -> ControlFlow<()>> Lister<'_, E> {
+impl<E: FnMut(&[u8]) -> ControlFlow<()>> ListWriter<'_, E> {
     #[inline]
     fn add_line(&mut self, line: &[u8]) -> ControlFlow<()> {
         if !line.is_empty() && self.remaining > 0 {
@@ -105,11 +105,11 @@ impl XactQuery<'_> {
         options: &ScanOptions,
         mut on_break: impl FnMut(&Break),
         emit: impl FnMut(&[u8]) -> ControlFlow<()>,
-    ) -> Result<Listing, wal::Error> {
+    ) -> Result<ListNotes, wal::Error> {
         let (has_partial, cache, largest, arrivals) = Default::default();
         let remaining = self.limit();
         let mut lister =
-            Lister { query: self, emit, remaining, has_partial, cache, largest, arrivals };
+            ListWriter { query: self, emit, remaining, has_partial, cache, largest, arrivals };
         let print: Print<'_> = &|draft, cache, out| {
             if self.takes(draft, cache) {
                 self.print(draft, cache, out);
@@ -117,16 +117,18 @@ impl XactQuery<'_> {
         };
         let is_printed_at_once = self.order == XactOrder::AsTheyEnd;
         let printer =
-            LinePrinter::new(Collector::new(self.sought), is_printed_at_once.then_some(print));
+            LinePrinter::new(XactCollector::new(self.sought), is_printed_at_once.then_some(print));
         let mut ledger = Ledger::default();
         let options = ScanOptions { batch_len: BATCH_LEN, ..options.clone() };
         wal::scan(wal, range, &options, &printer, |step| match step {
             Step::Batch((mut batch, lines)) => {
                 let flow = ledger.add(&mut batch, |settled| match settled {
-                    Settled::AsDrafted(index, _) if let Some(line) = lines.of_draft(index) => {
+                    EndedXact::AsDrafted(index, _) if let Some(line) = lines.of_draft(index) => {
                         lister.add_line(line)
                     }
-                    Settled::AsDrafted(_, listed) | Settled::Revised(listed) => lister.add(listed),
+                    EndedXact::AsDrafted(_, listed) | EndedXact::Revised(listed) => {
+                        lister.add(listed)
+                    }
                 });
                 printer.recycle(batch, lines);
                 flow
@@ -139,7 +141,7 @@ impl XactQuery<'_> {
         })?;
         let _ = ledger.finish(self.sought).iter().try_for_each(|open| lister.add(open));
         let _ = std::mem::take(&mut lister.largest).values().try_for_each(|it| lister.print(it));
-        Ok(Listing { has_partial: lister.has_partial, doubtful: lister.cache.doubtful })
+        Ok(ListNotes { has_partial: lister.has_partial, doubtful: lister.cache.doubtful })
     }
 
     #[inline]

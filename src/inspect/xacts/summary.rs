@@ -10,7 +10,7 @@ use super::listed::{ListedXact, RowCounts};
 use crate::inspect::names::{NameCache, NamedRelation, Names};
 use crate::pg::{FileNode, Lsn, Oid, Timestamp, Xid, quote};
 
-type Tables<'a> = SmallVec<[TableRows<'a>; 4]>;
+type RowsByTable<'a> = SmallVec<[TableRows<'a>; 4]>;
 
 #[derive(Serialize)]
 pub(crate) struct XactSummary<'a> {
@@ -31,7 +31,7 @@ pub(crate) struct XactSummary<'a> {
     pub(crate) bytes: u64,
     pub(crate) whole: bool,
     #[serde(serialize_with = "as_list")]
-    pub(crate) tables: Tables<'a>,
+    pub(crate) tables: RowsByTable<'a>,
 }
 
 #[derive(Serialize)]
@@ -48,7 +48,7 @@ pub(crate) struct TableRows<'a> {
     pub(crate) is_catalog: bool,
 }
 
-fn as_list<S: Serializer>(tables: &Tables<'_>, serializer: S) -> Result<S::Ok, S::Error> {
+fn as_list<S: Serializer>(tables: &RowsByTable<'_>, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.collect_seq(tables)
 }
 
@@ -105,8 +105,8 @@ enum TableKey {
 
 /// Joins the files of each table, leaves out TOAST chunks, and puts the most rows first.
 #[inline]
-fn tables<'a>(files: &[(FileNode, RowCounts)], cache: &'a NameCache) -> Tables<'a> {
-    let mut tables = Tables::new();
+fn tables<'a>(files: &[(FileNode, RowCounts)], cache: &'a NameCache) -> RowsByTable<'a> {
+    let mut tables = RowsByTable::new();
     for &(file, rows) in files {
         let relation = cache.relation(file);
         let relation_oid = relation.map(|relation| relation.oid);

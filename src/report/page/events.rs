@@ -6,19 +6,19 @@ use maud::{Markup, html};
 
 use super::parts::{left_out, millis, table, table_ids, time};
 use crate::inspect::units::count;
-use crate::report::events::{Event, EventKind};
+use crate::report::events::{EventKind, ReportEvent};
 use crate::report::incident::Incident;
 
 /// Of one statement that a job repeats, only the last few get a card.
 const MOST_REPEATS: usize = 5;
 
-fn in_order<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<&'a Event> {
+fn in_order<'a>(events: impl Iterator<Item = &'a ReportEvent>) -> Vec<&'a ReportEvent> {
     let mut events: Vec<_> = events.collect();
     events.sort_by_key(|event| event.lsn);
     events
 }
 
-fn badge(event: &Event) -> Markup {
+fn badge(event: &ReportEvent) -> Markup {
     let class = match event.kind {
         EventKind::Loss | EventKind::Delete => "loss",
         EventKind::Update => "update",
@@ -58,7 +58,7 @@ pub(super) fn destructive(incident: &Incident<'_>, most: usize) -> Markup {
     }
 }
 
-fn card(event: &Event, incident: &Incident<'_>) -> Markup {
+fn card(event: &ReportEvent, incident: &Incident<'_>) -> Markup {
     html! {
         li data-time=[millis(event.time)] data-tables=(table_ids(event.tables.iter().copied())) {
             p.headline {

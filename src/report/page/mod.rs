@@ -8,7 +8,7 @@ mod parts;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
 use super::chart::Chart;
-use super::events::Event;
+use super::events::ReportEvent;
 use super::incident::Incident;
 use super::summary;
 
@@ -85,7 +85,7 @@ fn page(incident: &Incident<'_>, most: usize) -> Markup {
 fn timeline(incident: &Incident<'_>, most: usize) -> Markup {
     let Incident { losses, mass_changes, ddl, gaps, promotions, activity, .. } = incident;
     let stride = activity.checkpoints.len().div_ceil(2 * most + 1).max(1);
-    let checkpoints = activity.checkpoints.iter().step_by(stride).map(Event::of_checkpoint);
+    let checkpoints = activity.checkpoints.iter().step_by(stride).map(ReportEvent::of_checkpoint);
     let unlisted: Vec<_> = checkpoints.chain(incident.slot_positions().take(most)).collect();
     let listed =
         [losses, mass_changes, ddl, gaps, promotions].map(|list| list.kept.iter().take(most));

@@ -26,7 +26,7 @@ pub(crate) use undecodable::{KnownBy, UndecodableTable};
 
 use clearance::Clearance;
 use restart::RestartSearch;
-use stops::Stop;
+use stops::ServerStop;
 use summary::{ChangeCounter, WalSummary};
 use target::AfterTarget;
 
@@ -66,7 +66,7 @@ pub(super) struct Evidence<'a> {
     pub(super) undecodable: Vec<UndecodableTable>,
     pub(super) server: Option<Server<'a>>,
     /// From the restart point on. Set only for the majors whose slots can lose prepared DDL.
-    pub(super) stops_across_ddl: Vec<Stop>,
+    pub(super) stops_across_ddl: Vec<ServerStop>,
     /// The last running-xacts record, from the restart point on, whose oldest transaction is gone
     /// from `pg_xact`. Set only for the majors whose decoding reads that.
     pub(super) last_cut_from_commit_log: Option<Lsn>,

@@ -2,7 +2,7 @@
 
 use crate::pg::{Layout, Lsn};
 use crate::rewind::request::Request;
-use crate::rewind::snapshot_builder::{Build, Event, Flaw, Trace, flaw};
+use crate::rewind::snapshot_builder::{Build, BuilderEvent, Flaw, Trace, flaw};
 use crate::wal;
 use crate::xact::{Backward, Blocked, Running};
 
@@ -17,7 +17,7 @@ pub(crate) struct DeadEnd {
 }
 
 pub(super) struct RestartSearch<'a> {
-    backward: Backward<'a, Event>,
+    backward: Backward<'a, BuilderEvent>,
     layout: &'static Layout,
     events_traced: usize,
     trace: Trace,
@@ -43,7 +43,7 @@ impl<'a> RestartSearch<'a> {
         while let Some(event) = self.backward.nth(self.events_traced)? {
             self.events_traced += 1;
             self.trace.prepend(event);
-            let Event::Running(running) = event else { continue };
+            let BuilderEvent::Running(running) = event else { continue };
             self.nearest.get_or_insert(running);
             if let Some(build) = self.trace.build()
                 && self.accepts(build, first_change)

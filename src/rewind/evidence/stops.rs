@@ -17,7 +17,7 @@ use crate::xact::Landmark;
 
 /// A shutdown checkpoint or an end of recovery.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Stop {
+pub(crate) struct ServerStop {
     pub(crate) lsn: Lsn,
     /// Where the last of the transactions that began just after it ends.
     pub(crate) followers_end: CommitPoint,
@@ -28,8 +28,8 @@ pub(super) fn across_ddl(
     request: &Request<'_>,
     history: &History,
     stops: &[Lsn],
-) -> Result<Vec<Stop>, wal::Error> {
-    let stop = |lsn| Ok(Stop { lsn, followers_end: followers_end(request, lsn)? });
+) -> Result<Vec<ServerStop>, wal::Error> {
+    let stop = |lsn| Ok(ServerStop { lsn, followers_end: followers_end(request, lsn)? });
     stops.iter().copied().filter(|&lsn| history.has_open_ddl_at(lsn)).map(stop).collect()
 }
 

@@ -3,12 +3,9 @@
 //! That follows from each table's definition when it was changed, so no row is read for it.
 
 use std::collections::BTreeMap;
-use std::collections::hash_map::Entry;
-
-use rustc_hash::FxHashMap;
 
 use super::summary::{Delivered, Delivery, Subject};
-use crate::catalog::{self, Choice, History, Moment, Revision, Revisions};
+use crate::catalog::{self, Choice, History, Moment, RevisionCache};
 use crate::changes::{Checker, Undecodable};
 use crate::pg::{Lsn, Oid};
 use crate::rewind::request::Request;
@@ -57,23 +54,19 @@ pub(super) fn undecodable_tables(
         Some(cause) => Some((cause, true)),
         None => Some((others.as_ref()?.check(file, moment)?, false)),
     };
-    let revisions = Revisions::of(history);
-    let mut last_checks: FxHashMap<_, (Revision, Option<_>)> = FxHashMap::default();
+    let mut checks = RevisionCache::default();
     let mut tables = BTreeMap::new();
     for &Delivery { subject, writer, totals } in deliveries {
         let Subject::File(file) = subject else { continue };
         let mut next = Some(totals.first);
         while let Some(lsn) = next {
             let at = Moment { lsn, xid: writer.unwrap_or_default() };
-            let (revision, cause) = match last_checks.entry(file) {
-                Entry::Occupied(known) if revisions.includes(&known.get().0, at) => known,
-                other => other.insert_entry((revisions.at(file, at), check(file, at))),
-            }
-            .into_mut();
+            let learn = || (history.revision(file, at), check(file, at));
+            let (revision, cause) = checks.get_or_learn(history, file, at, learn);
             // A transaction that changes the catalog has a revision for each row that it writes
             // there, so only its first and last changes are checked.
-            let later = if writer.is_some() { totals.last } else { revision.lsns.end };
-            next = (revision.lsns.end <= totals.last).then_some(later);
+            let end = revision.last.filter(|&end| end < totals.last);
+            next = end.map(|end| if writer.is_some() { totals.last } else { end + 1 });
             let Some((cause, is_chosen)) = cause.clone() else { continue };
             let is_open = totals.is_open();
             let key = (file.database, cause.reason.clone(), cause.is_certain, is_open);

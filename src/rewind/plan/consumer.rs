@@ -3,7 +3,7 @@
 //! Neither a slot nor the relay sends what lies before the position that a consumer asks for.
 
 use super::model::Consumers;
-use super::steps::Steps;
+use super::steps::PlanSteps;
 use crate::pg::Lsn;
 
 /// A worker that still runs could move the origin again.
@@ -56,8 +56,8 @@ pub(super) fn through_the_relay(slot: &str, target: Lsn, host: &str, port: u16) 
     Consumers { subscription, debezium }
 }
 
-fn set_subscription_back(slot: &str, target: Lsn) -> Steps {
-    let mut steps = Steps::default();
+fn set_subscription_back(slot: &str, target: Lsn) -> PlanSteps {
+    let mut steps = PlanSteps::default();
     steps.sql(
         "In psql, set the variable sub to the subscription's name. Stop it, and set it back.",
         [
@@ -81,7 +81,7 @@ fn move_origin(target: Lsn) -> String {
     )
 }
 
-fn follow_ddl(steps: &mut Steps) {
+fn follow_ddl(steps: &mut PlanSteps) {
     steps.manual(
         "Its tables must be as they were at the target. Whenever it stops for want of a table or \
          column, run the DDL on the way, in order, until it goes on. Once it has caught up, run the \
@@ -89,8 +89,8 @@ fn follow_ddl(steps: &mut Steps) {
     );
 }
 
-fn set_debezium_back() -> Steps {
-    let mut steps = Steps::default();
+fn set_debezium_back() -> PlanSteps {
+    let mut steps = PlanSteps::default();
     steps.manual(DEBEZIUM_OFFSET);
     steps.manual(DEBEZIUM_NO_OFFSET);
     steps

@@ -5,7 +5,7 @@
 use super::guard::Guard;
 use super::model::{Plan, PlanKind};
 use super::planner::Planner;
-use super::steps::Steps;
+use super::steps::PlanSteps;
 use crate::cluster::Slot;
 use crate::pg::quote::literal;
 use crate::rewind::command::absolute_path;
@@ -13,7 +13,7 @@ use crate::rewind::finding::Verdict;
 
 pub(super) fn plan(planner: &Planner<'_>, source: &Slot) -> Plan {
     let (name, target) = (planner.slot_name(), planner.facts.target);
-    let mut steps = Steps::default();
+    let mut steps = PlanSteps::default();
     if planner.is_stopped() {
         planner.start_server(&mut steps, absolute_path);
     }

@@ -4,7 +4,7 @@
 //! verdict is lost within minutes. The guard keeps every row that is superseded from then on.
 
 use super::planner::{GUARD_SLOT, Planner};
-use super::steps::Steps;
+use super::steps::PlanSteps;
 use crate::cluster::Slot;
 
 pub(super) struct Guard {
@@ -36,7 +36,7 @@ impl Guard {
         })
     }
 
-    pub(super) fn create(&self, planner: &Planner<'_>, steps: &mut Steps) {
+    pub(super) fn create(&self, planner: &Planner<'_>, steps: &mut PlanSteps) {
         if self.exists {
             return;
         }
@@ -49,7 +49,7 @@ impl Guard {
         );
     }
 
-    pub(super) fn remove(&self, steps: &mut Steps) {
+    pub(super) fn remove(&self, steps: &mut PlanSteps) {
         let description = if self.takes_the_last_place {
             "Drop the guard slot, since max_replication_slots has no room for another."
         } else {

@@ -24,7 +24,7 @@ mod write;
 
 pub(super) use facts::Facts;
 pub(crate) use model::Plan;
-pub(crate) use recovery::Recovery;
+pub(crate) use recovery::RecoveryCommands;
 pub(super) use recovery::RecoveryRanges;
 pub(super) use routes::plan;
 pub(super) use subscriber_ddl::subscriber_ddl;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::steps::Steps;
+use super::steps::PlanSteps;
 use super::subscriber_ddl::DdlStatement;
 use crate::pg::quote::terminal;
 use crate::rewind::finding::Verdict;
@@ -23,7 +23,7 @@ pub(crate) struct Plan {
     pub(super) plugin: String,
     /// The slot that is copied.
     pub(super) source_slot: Option<String>,
-    pub(super) steps: Steps,
+    pub(super) steps: PlanSteps,
     pub(super) consumers: Consumers,
     pub(super) subscriber_ddl: Vec<DdlStatement>,
     /// The required segments that `pg_wal` lacks.
@@ -46,8 +46,8 @@ pub(super) enum PlanKind {
 /// The plan's step "resume the consumer", spelt out. These run on the consumer's side.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub(super) struct Consumers {
-    pub(super) subscription: Steps,
-    pub(super) debezium: Steps,
+    pub(super) subscription: PlanSteps,
+    pub(super) debezium: PlanSteps,
 }
 
 impl Plan {

@@ -3,7 +3,7 @@
 use super::guard::{Guard, remaining_slots};
 use super::model::{Plan, PlanKind};
 use super::planner::{Planner, segment_span};
-use super::steps::Steps;
+use super::steps::PlanSteps;
 use crate::pg::Lsn;
 use crate::pg::quote::literal;
 use crate::rewind::command::absolute_path;
@@ -12,7 +12,7 @@ const SCHEMA: &str = "psql_logical_slot_rewind_schema";
 
 pub(super) fn plan(planner: &Planner<'_>, restart: Lsn) -> Plan {
     let (name, target) = (literal(&planner.slot_name()), planner.facts.target);
-    let mut steps = Steps::default();
+    let mut steps = PlanSteps::default();
     if planner.is_stopped() {
         planner.start_server(&mut steps, absolute_path);
     }

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::consumer;
 use super::facts::Facts;
 use super::model::{Plan, PlanKind};
-use super::steps::Steps;
+use super::steps::PlanSteps;
 use crate::cluster::{self, DataDirectory, Settings, Slot};
 use crate::pg::{Lsn, quote};
 use crate::rewind::finding::Verdict;
@@ -98,7 +98,7 @@ impl<'a> Planner<'a> {
         self.directory.map_or("\"${PGDATA:?}\"".to_owned(), |it| path_word(it.path()))
     }
 
-    pub(super) fn start_server(&self, steps: &mut Steps, path_word: fn(&Path) -> String) {
+    pub(super) fn start_server(&self, steps: &mut PlanSteps, path_word: fn(&Path) -> String) {
         let folder = self.settings.as_ref().and_then(Settings::start_folder);
         let folder = folder.map_or_else(|| self.pgdata(path_word), path_word);
         let mut command = format!("pg_ctl start -D {folder}");
@@ -112,8 +112,8 @@ impl<'a> Planner<'a> {
     }
 
     /// Runs `create_slot` and keeps the WAL, in the order that this server needs.
-    pub(super) fn protect(&self, steps: &mut Steps, create_slot: impl FnOnce(&mut Steps)) {
-        let keep_wal = |steps: &mut Steps| {
+    pub(super) fn protect(&self, steps: &mut PlanSteps, create_slot: impl FnOnce(&mut PlanSteps)) {
+        let keep_wal = |steps: &mut PlanSteps| {
             let description = "Keep the older WAL, which any checkpoint could remove.";
             steps.sql(description, set_keep_size(Some(KEEP_EVERYTHING)));
         };
@@ -132,7 +132,7 @@ impl<'a> Planner<'a> {
         self.altered_keep_size() == Some(KEEP_EVERYTHING)
     }
 
-    pub(super) fn release_wal(&self, steps: &mut Steps) {
+    pub(super) fn release_wal(&self, steps: &mut PlanSteps) {
         steps.sql(
             format!("Put {KEEP_SETTING} back, or pg_wal will grow until the disk is full."),
             set_keep_size(self.altered_keep_size().filter(|&value| value != KEEP_EVERYTHING)),
@@ -153,7 +153,7 @@ impl<'a> Planner<'a> {
         })
     }
 
-    pub(super) fn check_and_resume(&self, steps: &mut Steps) {
+    pub(super) fn check_and_resume(&self, steps: &mut PlanSteps) {
         let (name, target) = (self.slot_name(), self.facts.target);
         let query = format!(
             "SELECT confirmed_flush_lsn, wal_status FROM pg_replication_slots \
@@ -168,7 +168,7 @@ impl<'a> Planner<'a> {
     }
 
     /// For a consumer that has moved to a new slot. Nothing shows which slot was its own.
-    pub(super) fn drop_old_slot(&self, steps: &mut Steps) {
+    pub(super) fn drop_old_slot(&self, steps: &mut PlanSteps) {
         if self.database_slots().any(|slot| !slot.name.starts_with(GUARD_SLOT)) {
             steps.manual(
                 "If the consumer had another slot, drop that, or it will keep WAL for ever.",
@@ -177,7 +177,7 @@ impl<'a> Planner<'a> {
     }
 
     /// A plan with nothing that is particular to one route.
-    pub(super) fn plan(&self, kind: PlanKind, summary: String, steps: Steps) -> Plan {
+    pub(super) fn plan(&self, kind: PlanKind, summary: String, steps: PlanSteps) -> Plan {
         let not_checked = |error: &cluster::Error| format!("not checked, because {error}");
         let mut warnings: Vec<_> = self.unreadable.iter().map(not_checked).collect();
         if self.verdict == Verdict::Unknown {

@@ -24,7 +24,7 @@ const MOST_COMMANDS_SHOWN: usize = 4;
 /// The JSON report's `recovery`.
 #[derive(Debug, Serialize)]
 #[serde(transparent)]
-pub(crate) struct Recovery(Vec<RecoveryCommand>);
+pub(crate) struct RecoveryCommands(Vec<RecoveryCommand>);
 
 #[derive(Debug, Serialize)]
 struct RecoveryCommand {
@@ -97,7 +97,7 @@ impl RecoveryRanges {
         request: &Request<'_>,
         tables: &[ReportedTable],
         end: Option<Lsn>,
-    ) -> Recovery {
+    ) -> RecoveryCommands {
         let mut scripts = Vec::new();
         for range in self.0.iter().filter_map(|range| range.before(end)) {
             let has_rows =
@@ -108,7 +108,7 @@ impl RecoveryRanges {
                 scripts.push(range.script(request, database, &own.collect::<Vec<_>>()));
             }
         }
-        Recovery(scripts)
+        RecoveryCommands(scripts)
     }
 }
 
@@ -204,7 +204,7 @@ impl CommitRange {
     }
 }
 
-impl Recovery {
+impl RecoveryCommands {
     pub(crate) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -215,7 +215,7 @@ impl Recovery {
 }
 
 /// Prints each command and its warnings, each line ended and safe for a terminal.
-impl fmt::Display for Recovery {
+impl fmt::Display for RecoveryCommands {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for RecoveryCommand { command, warnings } in self.0.iter().take(MOST_COMMANDS_SHOWN) {
             writeln!(f, "        {}", terminal(command))?;

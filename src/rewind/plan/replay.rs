@@ -6,7 +6,7 @@ use super::consumer;
 use super::guard::Guard;
 use super::model::{Plan, PlanKind};
 use super::planner::Planner;
-use super::steps::Steps;
+use super::steps::PlanSteps;
 use crate::cluster::{DEFAULT_PORT, Slot};
 use crate::pg::quote::{literal, shell_path};
 use crate::rewind::command::ShellCommand;
@@ -23,7 +23,7 @@ pub(super) fn plan(planner: &Planner<'_>) -> Plan {
         _ => DEFAULT_PORT + 1,
     };
 
-    let mut steps = Steps::default();
+    let mut steps = PlanSteps::default();
     if planner.is_stopped() {
         planner.start_server(&mut steps, shell_path);
     }
@@ -70,7 +70,7 @@ pub(super) fn plan(planner: &Planner<'_>) -> Plan {
     Plan { consumers, ..plan }
 }
 
-fn create_slot(planner: &Planner<'_>, steps: &mut Steps) {
+fn create_slot(planner: &Planner<'_>, steps: &mut PlanSteps) {
     let (name, plugin) = (planner.slot_name(), literal(planner.plugin()));
     steps.sql(
         format!(

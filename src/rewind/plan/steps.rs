@@ -26,9 +26,9 @@ enum Language {
 /// Numbers steps as they are added.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
-pub(super) struct Steps(Vec<PlanStep>);
+pub(super) struct PlanSteps(Vec<PlanStep>);
 
-impl Steps {
+impl PlanSteps {
     pub(super) fn sql(
         &mut self,
         description: impl Into<String>,
@@ -51,7 +51,7 @@ impl Steps {
     }
 }
 
-impl fmt::Display for Steps {
+impl fmt::Display for PlanSteps {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         for PlanStep { number, description, commands, .. } in &self.0 {
             writeln!(f, "  {number}. {}", terminal(description))?;

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use super::guard::{Guard, remaining_slots};
 use super::model::{Plan, PlanKind};
 use super::planner::{Planner, segment_span};
-use super::steps::Steps;
+use super::steps::PlanSteps;
 use crate::pg::Lsn;
 use crate::rewind::command::{ShellCommand, absolute_path};
 
 pub(super) fn plan(planner: &Planner<'_>, restart: Lsn) -> Plan {
-    let mut steps = Steps::default();
+    let mut steps = PlanSteps::default();
     let is_running = !planner.is_stopped();
     let guard = if is_running { Guard::of(planner) } else { Guard::existing(planner) };
     let early_guard = guard.as_ref().filter(|guard| is_running && guard.takes_the_last_place);

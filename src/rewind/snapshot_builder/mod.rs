@@ -18,7 +18,7 @@ mod saved;
 mod trace;
 
 pub(crate) use phases::{Build, simulate};
-pub(crate) use trace::{Event, Trace};
+pub(crate) use trace::{BuilderEvent, Trace};
 
 use trace::DdlXact;
 

@@ -15,7 +15,7 @@ use crate::wal::{Record, RmgrId};
 use crate::xact::{Landmark, Running, Sought};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Event {
+pub(crate) enum BuilderEvent {
     Running(Running),
     /// A shutdown checkpoint or an end-of-recovery record.
     Shutdown(Lsn),
@@ -31,7 +31,7 @@ pub(crate) enum Event {
     },
 }
 
-impl Sought for Event {
+impl Sought for BuilderEvent {
     #[inline]
     fn of(record: &Record<'_>) -> Result<Option<Self>, Malformed> {
         let lsn = record.lsn();
@@ -56,7 +56,7 @@ impl Sought for Event {
     }
 
     fn repeats(&self, earlier: &Self) -> bool {
-        use Event::CatalogWrite;
+        use BuilderEvent::CatalogWrite;
         matches!((self, earlier), (CatalogWrite { xid: a, .. }, CatalogWrite { xid: b, .. }) if a == b)
     }
 }
@@ -108,21 +108,21 @@ impl Trace {
     }
 
     /// Adds the event that comes before all those added so far.
-    pub(crate) fn prepend(&mut self, event: Event) {
+    pub(crate) fn prepend(&mut self, event: BuilderEvent) {
         match event {
-            Event::Running(running) => {
+            BuilderEvent::Running(running) => {
                 self.running.push_front(running);
                 self.points.push_front(SerializationPoint { lsn: running.lsn, is_shutdown: false });
             }
-            Event::Shutdown(lsn) => {
+            BuilderEvent::Shutdown(lsn) => {
                 self.points.push_front(SerializationPoint { lsn, is_shutdown: true });
             }
-            Event::CatalogCommit { lsn, xid } if lsn < self.target => {
+            BuilderEvent::CatalogCommit { lsn, xid } if lsn < self.target => {
                 self.index_of.insert(xid, self.committed.len());
                 self.committed.push(DdlXact { xid, commit: lsn, writes: Vec::new() });
             }
-            Event::CatalogCommit { .. } => {}
-            Event::CatalogWrite { lsn, xid, top } => match self.index_of.get(&top) {
+            BuilderEvent::CatalogCommit { .. } => {}
+            BuilderEvent::CatalogWrite { lsn, xid, top } => match self.index_of.get(&top) {
                 Some(&index) => self.committed[index].writes.push((xid, lsn)),
                 None if self.running.back().is_some_and(|last| top.precedes(last.oldest)) => {}
                 None => self.first_open_write = Some(lsn),
@@ -169,11 +169,13 @@ impl Trace {
             let kind = words.next().unwrap();
             let xids: Vec<_> = words.map(|word| Xid(word.parse().unwrap())).collect();
             trace.prepend(match (kind, &xids[..]) {
-                ("running", &[oldest, next]) => Event::Running(Running { lsn, oldest, next }),
-                ("shutdown", []) => Event::Shutdown(lsn),
-                ("write", &[xid]) => Event::CatalogWrite { lsn, xid, top: xid },
-                ("write", &[xid, top]) => Event::CatalogWrite { lsn, xid, top },
-                ("commit", &[xid]) => Event::CatalogCommit { lsn, xid },
+                ("running", &[oldest, next]) => {
+                    BuilderEvent::Running(Running { lsn, oldest, next })
+                }
+                ("shutdown", []) => BuilderEvent::Shutdown(lsn),
+                ("write", &[xid]) => BuilderEvent::CatalogWrite { lsn, xid, top: xid },
+                ("write", &[xid, top]) => BuilderEvent::CatalogWrite { lsn, xid, top },
+                ("commit", &[xid]) => BuilderEvent::CatalogCommit { lsn, xid },
                 _ => panic!("no such event: {event}"),
             });
         }

@@ -13,13 +13,14 @@ use super::runner::{Restored, Runner};
 use crate::pg::{Lsn, TimelineId};
 use crate::source::bad_copies::BadCopies;
 use crate::source::error::{Error, FetchFailure, ReadError};
-use crate::source::fetch::{MAX_UNLISTED_BLOCKS, side_by_side};
-use crate::source::file::{Folder, Role, SegmentFile, Storage, StoreId, StoredFile};
+use crate::source::fetch::MAX_UNLISTED_BLOCKS;
+use crate::source::file::{FileStorage, Folder, FolderRole, SegmentFile, StoreId, StoredFile};
 use crate::source::history::{self, Branch, history_name};
 use crate::source::identity;
 use crate::source::inventory::{BlockLister, UnlistedBlock};
 use crate::source::listing::Listing;
 use crate::source::name::{SegmentName, Suffixes};
+use crate::threads::side_by_side;
 
 /// Also the longest gap that is sure to be seen as one, and not taken for an end.
 const RUNS_AT_ONCE: usize = 8;
@@ -57,8 +58,8 @@ pub(in crate::source) fn probe(restore: &Restore, listing: &mut Listing) -> Resu
         listing.segments.chunk_by(|left, right| left.name.timeline == right.name.timeline);
     let neighbours =
         timelines.flat_map(|files| [files[0].name, files[files.len() - 1].name]).collect();
-    let mut search = Search {
-        source: Source::new(restore.command.clone(), listing.store("".as_ref())),
+    let mut search = SegmentSearch {
+        source: RestoreSource::new(restore.command.clone(), listing.store("".as_ref())),
         clues: restore.clues.clone(),
         neighbours,
         timelines: BTreeSet::from([TimelineId(1)]),
@@ -103,14 +104,14 @@ fn name(timeline: TimelineId, number: u64, size: u64) -> SegmentName {
 }
 
 #[derive(Clone, Debug)]
-struct Source {
+struct RestoreSource {
     runner: Arc<Runner>,
     folder: Arc<Folder>,
 }
 
-impl Source {
+impl RestoreSource {
     fn new(command: RestoreCommand, store: StoreId) -> Self {
-        let folder = Folder { path: "".into(), role: Role::Unknown, store };
+        let folder = Folder { path: "".into(), role: FolderRole::Unknown, store };
         Self { runner: Runner::new(command), folder: Arc::new(folder) }
     }
 
@@ -119,7 +120,7 @@ impl Source {
             folder: Arc::clone(&self.folder),
             file_name: std::ffi::OsStr::new(&name).into(),
             suffixes: Suffixes::default(),
-            storage: Storage::Fetched(Arc::new(Restored {
+            storage: FileStorage::Fetched(Arc::new(Restored {
                 runner: Arc::clone(&self.runner),
                 name,
             })),
@@ -171,8 +172,8 @@ impl Source {
     }
 }
 
-struct Search {
-    source: Source,
+struct SegmentSearch {
+    source: RestoreSource,
     clues: Clues,
     /// The first and the last segment that the other sources have of each timeline.
     neighbours: Vec<SegmentName>,
@@ -180,7 +181,7 @@ struct Search {
     branches: Vec<Branch>,
 }
 
-impl Search {
+impl SegmentSearch {
     fn find_timelines(&mut self, listing: &mut Listing) -> Result<(), Error> {
         let named = self.neighbours.iter().chain(&self.clues.segment).map(|name| name.timeline);
         self.timelines.extend(named.chain(self.clues.timelines.iter().copied()));
@@ -338,7 +339,7 @@ impl Search {
 /// Every segment between two that the command has.
 #[derive(Debug)]
 struct Presumed {
-    source: Source,
+    source: RestoreSource,
     names: RangeInclusive<SegmentName>,
 }
 

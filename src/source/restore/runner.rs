@@ -12,7 +12,7 @@ use tempfile::TempDir;
 
 use super::command::RestoreCommand;
 use crate::pg::quote;
-use crate::source::cache::{Cache, Key};
+use crate::source::cache::{Cache, CacheKey};
 use crate::source::contents::FileExtent;
 use crate::source::error::{FetchFailure, ReadError};
 use crate::source::fetch::{Fetch, MAX_STORED_LEN};
@@ -34,11 +34,11 @@ pub(super) struct Runner {
     command: RestoreCommand,
     cache: Arc<Cache>,
     /// By file name.
-    refusals: Mutex<HashMap<String, Refusal>>,
+    refusals: Mutex<HashMap<String, RestoreFailure>>,
 }
 
 #[derive(Clone, Debug)]
-enum Refusal {
+enum RestoreFailure {
     Absent(String),
     Failed(FetchFailure),
 }
@@ -48,27 +48,27 @@ impl Runner {
         Arc::new(Self { command, cache: Cache::shared(), refusals: Mutex::default() })
     }
 
-    fn refusals(&self) -> MutexGuard<'_, HashMap<String, Refusal>> {
+    fn refusals(&self) -> MutexGuard<'_, HashMap<String, RestoreFailure>> {
         self.refusals.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// How the command ended, if it was asked for this file and had none.
     pub(super) fn why_absent(&self, name: &str) -> Option<String> {
         match self.refusals().get(name)? {
-            Refusal::Absent(ending) => Some(ending.clone()),
-            Refusal::Failed(_) => None,
+            RestoreFailure::Absent(ending) => Some(ending.clone()),
+            RestoreFailure::Failed(_) => None,
         }
     }
 
     pub(super) fn fetch(&self, name: &str) -> Result<FileExtent, ReadError> {
-        let key = Key { file: self.command.expand(name, "").into(), range: 0..0 };
+        let key = CacheKey { file: self.command.expand(name, "").into(), range: 0..0 };
         self.cache.get_or_fill(&key, || {
             let refusal = self.refusals().get(name).cloned();
             refusal.map_or_else(|| self.start(name), |refusal| Err(refusal.into()))
         })
     }
 
-    fn start<'a>(&'a self, name: &'a str) -> Result<Run<'a>, ReadError> {
+    fn start<'a>(&'a self, name: &'a str) -> Result<RestoreRun<'a>, ReadError> {
         let mut builder = tempfile::Builder::new();
         builder.prefix("walscan-").permissions(std::os::unix::fs::PermissionsExt::from_mode(0o700));
         let folder = builder.tempdir().map_err(ReadError::temporary)?;
@@ -87,21 +87,21 @@ impl Runner {
             let cause = format!("cannot start /bin/sh for the restore command: {error}");
             ReadError::Fetch(FetchFailure { cause, remedy: "raise the process's limits" })
         })?;
-        Ok(Run { runner: self, name, child, messages, len: 0, _folder: folder })
+        Ok(RestoreRun { runner: self, name, child, messages, len: 0, _folder: folder })
     }
 }
 
-impl From<Refusal> for ReadError {
-    fn from(refusal: Refusal) -> Self {
+impl From<RestoreFailure> for ReadError {
+    fn from(refusal: RestoreFailure) -> Self {
         match refusal {
-            Refusal::Absent(ending) => Self::NotRestored(ending),
-            Refusal::Failed(failure) => Self::Fetch(failure),
+            RestoreFailure::Absent(ending) => Self::NotRestored(ending),
+            RestoreFailure::Failed(failure) => Self::Fetch(failure),
         }
     }
 }
 
 /// The file that one run restores. Reading fails at its end unless the command succeeded.
-struct Run<'a> {
+struct RestoreRun<'a> {
     runner: &'a Runner,
     name: &'a str,
     child: Child,
@@ -110,8 +110,8 @@ struct Run<'a> {
     _folder: TempDir,
 }
 
-impl Run<'_> {
-    fn finish(&mut self) -> io::Result<Option<Refusal>> {
+impl RestoreRun<'_> {
+    fn finish(&mut self) -> io::Result<Option<RestoreFailure>> {
         let status = self.child.wait()?;
         let ending = match (status.code(), status.signal()) {
             (Some(0), _) if self.len > 0 => return Ok(None),
@@ -125,10 +125,13 @@ impl Run<'_> {
             message => format!("{ending} and said: {message}"),
         };
         Ok(Some(if status.code().is_some_and(|code| code <= MAX_ORDINARY_STATUS) {
-            Refusal::Absent(ending)
+            RestoreFailure::Absent(ending)
         } else {
             let cause = format!("the command {ending}");
-            Refusal::Failed(FetchFailure { cause, remedy: "try the restore command in a shell" })
+            RestoreFailure::Failed(FetchFailure {
+                cause,
+                remedy: "try the restore command in a shell",
+            })
         }))
     }
 
@@ -147,7 +150,7 @@ impl Run<'_> {
     }
 }
 
-impl Read for Run<'_> {
+impl Read for RestoreRun<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let len = self.child.stdout.as_mut().map_or(Ok(0), |pipe| pipe.read(buffer))?;
         self.len += len as u64;
@@ -165,7 +168,7 @@ impl Read for Run<'_> {
     }
 }
 
-impl Drop for Run<'_> {
+impl Drop for RestoreRun<'_> {
     fn drop(&mut self) {
         self.child.stdout = None;
         let _ = self.child.wait();

@@ -8,7 +8,7 @@ use super::object::Object;
 use crate::source::contents::FileExtent;
 use crate::source::error::{FetchFailure, ReadError, shown};
 use crate::source::fetch::Fetch;
-use crate::source::file::{Folder, Role, SegmentFile, Storage, StoreId, StoredFile};
+use crate::source::file::{FileStorage, Folder, FolderRole, SegmentFile, StoreId, StoredFile};
 use crate::source::inventory::{BlockLister, UnlistedBlock};
 use crate::source::name::{self, FileName, SegmentName, Suffixes};
 
@@ -38,12 +38,13 @@ impl RunLister {
         fetch: impl Fetch + 'static,
     ) -> SegmentFile {
         let path = url.parent().unwrap_or(url);
-        let folder = Folder { path: path.into(), role: Role::by_name(path), store: self.store };
+        let folder =
+            Folder { path: path.into(), role: FolderRole::by_name(path), store: self.store };
         let stored = StoredFile {
             folder: Arc::new(folder),
             file_name: url.file_name().unwrap_or_default().into(),
             suffixes,
-            storage: Storage::Fetched(Arc::new(fetch)),
+            storage: FileStorage::Fetched(Arc::new(fetch)),
         };
         SegmentFile { name, stored }
     }
@@ -102,8 +103,8 @@ mod tests {
     use crate::source::codec::ByteStream;
     use crate::source::error::Error;
     use crate::source::inventory::Inventory;
-    use crate::source::store::bucket::{Bucket, Entry, ListPage, ListRequest};
-    use crate::source::store::keys::{FULL_PAGE, Found};
+    use crate::source::store::bucket::{Bucket, BucketEntry, ListPage, ListRequest};
+    use crate::source::store::keys::{FULL_PAGE, UrlTarget};
     use crate::source::store::object::Remote;
     use crate::source::store::url::StoreUrl;
 
@@ -111,7 +112,7 @@ mod tests {
 
     /// A bucket of names alone.
     #[derive(Debug, Default)]
-    struct Names {
+    struct NameBucket {
         keys: BTreeSet<String>,
         gives_tokens: bool,
         ignores_start: bool,
@@ -119,7 +120,7 @@ mod tests {
         requests: AtomicUsize,
     }
 
-    impl Bucket for Names {
+    impl Bucket for NameBucket {
         fn list(&self, request: &ListRequest) -> Result<ListPage, FetchFailure> {
             self.requests.fetch_add(1, Relaxed);
             if self.is_down.load(Relaxed) {
@@ -130,18 +131,19 @@ mod tests {
             let keys = self.keys.range(after.clone().max(request.prefix.clone())..);
             let keys = keys.filter(|key| **key != after);
             let mut keys = keys.take_while(|key| key.starts_with(&request.prefix)).cloned();
-            let entry = |key| Entry { key, len: 0, modified: std::time::UNIX_EPOCH, etag: None };
+            let entry =
+                |key| BucketEntry { key, len: 0, modified: std::time::UNIX_EPOCH, etag: None };
             let entries: Vec<_> =
                 keys.by_ref().take(request.max_keys.unwrap_or(FULL_PAGE)).map(entry).collect();
             let has_more = keys.next().is_some() && self.gives_tokens;
             Ok(ListPage { token: has_more.then(|| entries.last().unwrap().key.clone()), entries })
         }
 
-        fn head(&self, _: &str) -> Result<Option<Entry>, FetchFailure> {
+        fn head(&self, _: &str) -> Result<Option<BucketEntry>, FetchFailure> {
             Ok(None)
         }
 
-        fn get(&self, _: &Entry, _: Option<Range<u64>>) -> Result<ByteStream, FetchFailure> {
+        fn get(&self, _: &BucketEntry, _: Option<Range<u64>>) -> Result<ByteStream, FetchFailure> {
             unreachable!("listing fetches nothing")
         }
     }
@@ -150,11 +152,11 @@ mod tests {
         SegmentName::new(TimelineId(timeline), Lsn(number * SIZE), SIZE)
     }
 
-    fn find(names: &Arc<Names>) -> Result<(Vec<Object>, Inventory), Error> {
-        let (bucket, root) = (Arc::<Names>::clone(names), "s3://b/".to_owned());
+    fn find(names: &Arc<NameBucket>) -> Result<(Vec<Object>, Inventory), Error> {
+        let (bucket, root) = (Arc::<NameBucket>::clone(names), "s3://b/".to_owned());
         let remote = Arc::new(Remote { bucket, root, cache: Cache::shared() });
         let url = StoreUrl::parse("s3://b/wal".as_ref())?.unwrap();
-        let Found::Folder { objects, skipped } = url.find_in(&remote, false)? else { panic!() };
+        let UrlTarget::Folder { objects, skipped } = url.find_in(&remote, false)? else { panic!() };
         let blocks = skipped.into_iter().flat_map(|run| run.into_blocks(StoreId(0)));
         Ok((objects, Inventory::new(Vec::new(), blocks.collect(), SIZE)))
     }
@@ -174,7 +176,7 @@ mod tests {
             let label = format!("wal/{}.00000028.backup", name(1, 99_999));
             expected.insert(label);
             let keys = expected.iter().cloned().chain(["walrus".into()]).collect();
-            let names = Arc::new(Names { keys, gives_tokens, ..Names::default() });
+            let names = Arc::new(NameBucket { keys, gives_tokens, ..NameBucket::default() });
 
             let (objects, skipped) = find(&names).unwrap();
             assert!(names.requests.load(Relaxed) < 50 && objects.len() < 7000, "{}", objects.len());
@@ -195,13 +197,13 @@ mod tests {
     fn a_listing_that_fails_or_stands_still_is_no_gap() {
         let keys: BTreeSet<_> =
             (1..5000).map(|number| format!("wal/{}", name(1, number))).collect();
-        let names = Arc::new(Names { keys: keys.clone(), ..Names::default() });
+        let names = Arc::new(NameBucket { keys: keys.clone(), ..NameBucket::default() });
         let (_, skipped) = find(&names).unwrap();
         names.is_down.store(true, Relaxed);
         let files = skipped.files(TimelineId(1), Lsn(2000 * SIZE)..Lsn(2001 * SIZE));
         assert_eq!(files[0].stored.header().unwrap_err().to_string(), "it is down");
 
-        let stuck = Arc::new(Names { keys, ignores_start: true, ..Names::default() });
+        let stuck = Arc::new(NameBucket { keys, ignores_start: true, ..NameBucket::default() });
         assert!(find(&stuck).unwrap_err().to_string().contains("does not list from"));
     }
 }

@@ -8,7 +8,7 @@ use crate::source::codec::ByteStream;
 use crate::source::error::FetchFailure;
 
 #[derive(Clone, Debug)]
-pub(super) struct Entry {
+pub(super) struct BucketEntry {
     pub(super) key: String,
     pub(super) len: u64,
     pub(super) modified: SystemTime,
@@ -28,7 +28,7 @@ pub(super) struct ListRequest {
 }
 
 pub(super) struct ListPage {
-    pub(super) entries: Vec<Entry>,
+    pub(super) entries: Vec<BucketEntry>,
     /// Set if there are more.
     pub(super) token: Option<String>,
 }
@@ -38,8 +38,12 @@ pub(super) trait Bucket: Debug + Send + Sync {
     fn list(&self, request: &ListRequest) -> Result<ListPage, FetchFailure>;
 
     /// `None` if there is no such object.
-    fn head(&self, key: &str) -> Result<Option<Entry>, FetchFailure>;
+    fn head(&self, key: &str) -> Result<Option<BucketEntry>, FetchFailure>;
 
     /// All of the object if `range` is `None`. The stream fails rather than end early.
-    fn get(&self, entry: &Entry, range: Option<Range<u64>>) -> Result<ByteStream, FetchFailure>;
+    fn get(
+        &self,
+        entry: &BucketEntry,
+        range: Option<Range<u64>>,
+    ) -> Result<ByteStream, FetchFailure>;
 }

@@ -17,9 +17,9 @@ use object_store::path::Path as Key;
 use object_store::{ClientOptions, GetOptions, ObjectMeta, ObjectStore, RetryError};
 use tokio::runtime::Runtime;
 
-use super::bucket::{Bucket, Entry, ListPage, ListRequest};
-use super::connector::Connector;
-use super::url::Service;
+use super::bucket::{Bucket, BucketEntry, ListPage, ListRequest};
+use super::connector::RangeConnector;
+use super::url::Provider;
 use crate::source::codec::ByteStream;
 use crate::source::error::{FetchFailure, ReadError};
 use crate::source::secrets;
@@ -46,25 +46,25 @@ impl std::fmt::Debug for Cloud {
     }
 }
 
-pub(super) fn connect(service: Service, name: &str) -> Result<Arc<dyn Bucket>, FetchFailure> {
+pub(super) fn connect(service: Provider, name: &str) -> Result<Arc<dyn Bucket>, FetchFailure> {
     let build = || -> object_store::Result<Arc<dyn Client>> {
         Ok(match service {
-            Service::S3 => {
+            Provider::S3 => {
                 let builder = AmazonS3Builder::from_env()
                     .with_bucket_name(name)
-                    .with_http_connector(Connector);
+                    .with_http_connector(RangeConnector);
                 Arc::new(builder.with_client_options(client_options("AWS_")).build()?)
             }
-            Service::Google => {
+            Provider::Google => {
                 let builder = GoogleCloudStorageBuilder::from_env()
                     .with_bucket_name(name)
-                    .with_http_connector(Connector);
+                    .with_http_connector(RangeConnector);
                 Arc::new(builder.with_client_options(client_options("GOOGLE_")).build()?)
             }
-            Service::Azure => {
+            Provider::Azure => {
                 let builder = MicrosoftAzureBuilder::from_env()
                     .with_container_name(name)
-                    .with_http_connector(Connector);
+                    .with_http_connector(RangeConnector);
                 Arc::new(builder.with_client_options(client_options("AZURE_")).build()?)
             }
         })
@@ -144,7 +144,7 @@ impl Bucket for Cloud {
         }
     }
 
-    fn head(&self, key: &str) -> Result<Option<Entry>, FetchFailure> {
+    fn head(&self, key: &str) -> Result<Option<BucketEntry>, FetchFailure> {
         match self.request(key, GetOptions::new().with_head(true))? {
             Ok(found) => Ok(Some(entry(found.meta))),
             Err(object_store::Error::NotFound { .. }) => Ok(None),
@@ -152,7 +152,11 @@ impl Bucket for Cloud {
         }
     }
 
-    fn get(&self, listed: &Entry, range: Option<Range<u64>>) -> Result<ByteStream, FetchFailure> {
+    fn get(
+        &self,
+        listed: &BucketEntry,
+        range: Option<Range<u64>>,
+    ) -> Result<ByteStream, FetchFailure> {
         let is_a_part = range.is_some();
         let reply = self.request(&listed.key, GetOptions::new().with_range(range))?;
         let reply = reply.map_err(|error| explain(&error))?;
@@ -169,9 +173,9 @@ impl Bucket for Cloud {
     }
 }
 
-fn entry(meta: ObjectMeta) -> Entry {
+fn entry(meta: ObjectMeta) -> BucketEntry {
     let etag = meta.e_tag.map(|etag| etag.trim_matches('"').to_owned());
-    Entry {
+    BucketEntry {
         key: meta.location.into(),
         len: meta.size,
         modified: meta.last_modified.into(),

@@ -11,9 +11,9 @@ use reqwest::header::CONTENT_RANGE;
 /// Some servers, such as rclone's, send a part of an object with status 200 where 206 belongs. The
 /// crate would refuse that, though it goes on to check that the part is the one that it asked for.
 #[derive(Debug)]
-pub(super) struct Connector;
+pub(super) struct RangeConnector;
 
-impl HttpConnector for Connector {
+impl HttpConnector for RangeConnector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
         // It fails only if the program has chosen a provider already.
         #[expect(
@@ -21,15 +21,15 @@ impl HttpConnector for Connector {
             reason = "ring lacks post-quantum key exchange, but is small to build"
         )]
         let _ = rustls::crypto::ring::default_provider().install_default();
-        Ok(HttpClient::new(Service(ReqwestConnector::default().connect(options)?)))
+        Ok(HttpClient::new(RangeService(ReqwestConnector::default().connect(options)?)))
     }
 }
 
 #[derive(Debug)]
-struct Service(HttpClient);
+struct RangeService(HttpClient);
 
 #[async_trait]
-impl HttpService for Service {
+impl HttpService for RangeService {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let mut response = self.0.execute(request).await?;
         if response.status() == StatusCode::OK && response.headers().contains_key(CONTENT_RANGE) {

@@ -7,7 +7,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use super::bucket::{Entry, ListPage, ListRequest};
+use super::bucket::{BucketEntry, ListPage, ListRequest};
 use super::object::{Object, Remote};
 use super::url::StoreUrl;
 use crate::pg::TimelineId;
@@ -20,7 +20,7 @@ pub(super) const FULL_PAGE: usize = 1000;
 const KEYS_PER_PROBE: usize = 8;
 
 /// What a URL names.
-pub(in crate::source) enum Found {
+pub(in crate::source) enum UrlTarget {
     Object(Object),
     /// The segments, history files, backup labels and tars below it.
     Folder {
@@ -30,29 +30,33 @@ pub(in crate::source) enum Found {
 }
 
 impl StoreUrl {
-    pub(in crate::source) fn find(&self) -> Result<Found, Error> {
+    pub(in crate::source) fn find(&self) -> Result<UrlTarget, Error> {
         self.find_in(&Remote::connect(self)?, false)
     }
 
     /// The same, without looking into subfolders.
-    pub(in crate::source) fn find_shallow(&self) -> Result<Found, Error> {
+    pub(in crate::source) fn find_shallow(&self) -> Result<UrlTarget, Error> {
         self.find_in(&Remote::connect(self)?, true)
     }
 
     /// Credentials may allow only the right kind of request, so the name says which to make first.
-    pub(super) fn find_in(&self, remote: &Arc<Remote>, is_shallow: bool) -> Result<Found, Error> {
+    pub(super) fn find_in(
+        &self,
+        remote: &Arc<Remote>,
+        is_shallow: bool,
+    ) -> Result<UrlTarget, Error> {
         let is_named_like_a_file = is_of_interest(&self.key);
         if is_named_like_a_file && let Some(object) = remote.head(&self.key)? {
-            return Ok(Found::Object(object));
+            return Ok(UrlTarget::Object(object));
         }
         let request = ListRequest { prefix: self.prefix(), is_shallow, ..ListRequest::default() };
-        let mut lister = Lister::new(remote);
+        let mut lister = KeyLister::new(remote);
         lister.list(request, true).map_err(remote.failed(&self.key))?;
         if lister.seen == 0 && !self.key.is_empty() {
             let may_be_a_file = !is_named_like_a_file && !self.key.ends_with('/');
             let object = if may_be_a_file { remote.head(&self.key)? } else { None };
             match object {
-                Some(object) => return Ok(Found::Object(object)),
+                Some(object) => return Ok(UrlTarget::Object(object)),
                 // It may have subfolders.
                 None if is_shallow && !is_named_like_a_file => {}
                 None => {
@@ -64,7 +68,7 @@ impl StoreUrl {
                 }
             }
         }
-        Ok(Found::Folder { objects: lister.objects, skipped: lister.skipped })
+        Ok(UrlTarget::Folder { objects: lister.objects, skipped: lister.skipped })
     }
 }
 
@@ -77,7 +81,7 @@ fn is_of_interest(key: &str) -> bool {
     FileName::parse(name).is_some() || name::is_tar(name)
 }
 
-struct Lister<'a> {
+struct KeyLister<'a> {
     remote: &'a Arc<Remote>,
     objects: Vec<Object>,
     skipped: Vec<SkippedRun>,
@@ -85,7 +89,7 @@ struct Lister<'a> {
     seen: usize,
 }
 
-impl<'a> Lister<'a> {
+impl<'a> KeyLister<'a> {
     fn new(remote: &'a Arc<Remote>) -> Self {
         Self { remote, objects: Vec::new(), skipped: Vec::new(), seen: 0 }
     }
@@ -101,7 +105,7 @@ impl<'a> Lister<'a> {
             if is_last {
                 return Ok(());
             }
-            let place = last.as_deref().and_then(Run::of).filter(|place| {
+            let place = last.as_deref().and_then(SegmentRun::of).filter(|place| {
                 may_skip
                     && place.0.stem.starts_with(&request.prefix)
                     && Some(place) != tried.as_ref()
@@ -114,7 +118,7 @@ impl<'a> Lister<'a> {
         }
     }
 
-    fn add(&mut self, entries: Vec<Entry>) {
+    fn add(&mut self, entries: Vec<BucketEntry>) {
         self.seen += entries.len();
         let wanted = entries.into_iter().filter(|entry| is_of_interest(&entry.key));
         self.objects.extend(wanted.map(|entry| self.remote.object(entry)));
@@ -123,7 +127,7 @@ impl<'a> Lister<'a> {
     /// Finishes the block that `request` has got to, and moves it on to a much later one, if any.
     fn skip(
         &mut self,
-        run: &Run,
+        run: &SegmentRun,
         block: u32,
         request: &mut ListRequest,
     ) -> Result<(), FetchFailure> {
@@ -142,7 +146,8 @@ impl<'a> Lister<'a> {
 /// Refuses a page that does not move on, which would make the listing endless or wrong.
 fn page(remote: &Remote, request: &ListRequest) -> Result<ListPage, FetchFailure> {
     let page = remote.bucket.list(request)?;
-    let is_behind = |last: &Entry| request.after.as_ref().is_some_and(|after| last.key < *after);
+    let is_behind =
+        |last: &BucketEntry| request.after.as_ref().is_some_and(|after| last.key < *after);
     let is_stuck = match &request.token {
         Some(token) => page.token.as_ref() == Some(token),
         None => page.entries.last().is_some_and(|last| {
@@ -159,13 +164,13 @@ fn page(remote: &Remote, request: &ListRequest) -> Result<ListPage, FetchFailure
 /// The segments of one timeline in one folder, or in the subfolders that pgBackRest and Barman
 /// name after their first 16 digits. Either way their keys start alike, and sort by LSN.
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Run {
+struct SegmentRun {
     /// The folder and the timeline's 8 digits.
     stem: String,
     timeline: TimelineId,
 }
 
-impl Run {
+impl SegmentRun {
     /// With the block that the key is in.
     fn of(key: &str) -> Option<(Self, u32)> {
         let (folder, file) = split(key);
@@ -195,7 +200,7 @@ impl Run {
         &self,
         remote: &Remote,
         current: u32,
-    ) -> Result<Option<(u32, Vec<Entry>)>, FetchFailure> {
+    ) -> Result<Option<(u32, Vec<BucketEntry>)>, FetchFailure> {
         let (mut known, mut found) = (current, None);
         let (mut step, mut beyond) = (2, current.saturating_add(MAX_UNLISTED_BLOCKS));
         while beyond - known >= 4 {
@@ -203,7 +208,8 @@ impl Run {
             let (prefix, max_keys) = (self.prefix_of(block), Some(KEYS_PER_PROBE));
             let mut entries =
                 page(remote, &ListRequest { prefix, max_keys, ..<_>::default() })?.entries;
-            let is_ours = |entry: &Entry| Self::of(&entry.key).is_some_and(|(run, _)| run == *self);
+            let is_ours =
+                |entry: &BucketEntry| Self::of(&entry.key).is_some_and(|(run, _)| run == *self);
             match entries.iter().rposition(is_ours) {
                 Some(last) => {
                     entries.truncate(last + 1);
@@ -216,11 +222,11 @@ impl Run {
     }
 }
 
-/// The part of a [`Run`] that a listing went past.
+/// The part of a [`SegmentRun`] that a listing went past.
 #[derive(Debug)]
 pub(in crate::source) struct SkippedRun {
     remote: Arc<Remote>,
-    run: Run,
+    run: SegmentRun,
     blocks: Range<u32>,
 }
 
@@ -244,7 +250,7 @@ impl SkippedRun {
     }
 
     pub(super) fn list(&self, block: u32) -> Result<Vec<Object>, FetchFailure> {
-        let mut lister = Lister::new(&self.remote);
+        let mut lister = KeyLister::new(&self.remote);
         lister.list(
             ListRequest { prefix: self.run.prefix_of(block), ..ListRequest::default() },
             false,

@@ -10,7 +10,7 @@ mod keys;
 mod object;
 mod url;
 
-pub(super) use keys::Found;
+pub(super) use keys::UrlTarget;
 pub(super) use object::Object;
 pub(super) use url::StoreUrl;
 pub(crate) use url::is_url;

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::SystemTime;
 
-use super::bucket::{Bucket, Entry};
+use super::bucket::{Bucket, BucketEntry};
 use super::url::StoreUrl;
-use crate::source::cache::{Cache, Key};
+use crate::source::cache::{Cache, CacheKey};
 use crate::source::codec::ByteStream;
 use crate::source::contents::{FileExtent, Medium};
 use crate::source::error::{Error, FetchFailure, ReadError, shown};
-use crate::source::fetch::{Fetch, MAX_STORED_LEN, side_by_side};
+use crate::source::fetch::{Fetch, MAX_STORED_LEN};
+use crate::threads::side_by_side;
 
 /// Enough for a segment's first page, unless its codec has large blocks.
 const HEAD_LEN: u64 = 128 << 10;
@@ -48,9 +49,14 @@ impl Remote {
         Error::fetching(format!("{}{key}", self.root))
     }
 
-    pub(super) fn object(self: &Arc<Self>, entry: Entry) -> Object {
+    pub(super) fn object(self: &Arc<Self>, entry: BucketEntry) -> Object {
         let url = format!("{}{}", self.root, entry.key).into();
-        Object(Arc::new(Shared { remote: Arc::clone(self), entry, url, failure: OnceLock::new() }))
+        Object(Arc::new(ObjectState {
+            remote: Arc::clone(self),
+            entry,
+            url,
+            failure: OnceLock::new(),
+        }))
     }
 
     pub(super) fn head(self: &Arc<Self>, key: &str) -> Result<Option<Object>, Error> {
@@ -59,12 +65,12 @@ impl Remote {
 }
 
 #[derive(Clone, Debug)]
-pub(crate) struct Object(Arc<Shared>);
+pub(crate) struct Object(Arc<ObjectState>);
 
 #[derive(Debug)]
-struct Shared {
+struct ObjectState {
     remote: Arc<Remote>,
-    entry: Entry,
+    entry: BucketEntry,
     url: PathBuf,
     failure: OnceLock<FetchFailure>,
 }
@@ -80,7 +86,7 @@ impl Object {
 
     /// Differs between two objects, and after one is replaced.
     pub(in crate::source) fn version(&self) -> String {
-        let Entry { len, etag, modified, .. } = &self.0.entry;
+        let BucketEntry { len, etag, modified, .. } = &self.0.entry;
         format!("{:?}", (self.url(), len, etag, modified))
     }
 
@@ -96,7 +102,8 @@ impl Object {
     }
 
     fn in_chunks_of(&self, chunk_len: u64) -> FileExtent {
-        let chunks = Chunks { object: self.clone(), version: self.version().into(), chunk_len };
+        let chunks =
+            ObjectChunks { object: self.clone(), version: self.version().into(), chunk_len };
         FileExtent::new(Arc::new(chunks), self.len())
     }
 
@@ -110,7 +117,7 @@ impl Object {
         self.0.remote.bucket.get(&self.0.entry, part).map_err(ReadError::Fetch)
     }
 
-    fn cached(&self, key: &Key) -> Result<FileExtent, ReadError> {
+    fn cached(&self, key: &CacheKey) -> Result<FileExtent, ReadError> {
         let open = || match self.0.failure.get() {
             Some(failure) => Err(ReadError::Fetch(failure.clone())),
             None => self.download(key.range.clone()),
@@ -122,8 +129,8 @@ impl Object {
         })
     }
 
-    fn whole(&self) -> Key {
-        Key { file: self.version().into(), range: 0..self.len() }
+    fn whole(&self) -> CacheKey {
+        CacheKey { file: self.version().into(), range: 0..self.len() }
     }
 }
 
@@ -151,17 +158,17 @@ impl Fetch for Object {
     }
 }
 
-struct Chunks {
+struct ObjectChunks {
     object: Object,
     version: Arc<str>,
     chunk_len: u64,
 }
 
-impl Chunks {
-    fn key(&self, index: u64) -> Key {
+impl ObjectChunks {
+    fn key(&self, index: u64) -> CacheKey {
         let start = index * self.chunk_len;
         let range = start..self.object.len().min(start + self.chunk_len);
-        Key { file: Arc::clone(&self.version), range }
+        CacheKey { file: Arc::clone(&self.version), range }
     }
 
     /// A reader that has come through the chunks before this one is likely to go on as far.
@@ -176,7 +183,7 @@ impl Chunks {
     }
 }
 
-impl Medium for Chunks {
+impl Medium for ObjectChunks {
     fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
         let index = offset / self.chunk_len;
         let chunk = match self.object.0.remote.cache.get(&self.key(index)) {

@@ -6,19 +6,19 @@ use std::path::Path;
 use crate::source::error::Error;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Service {
+pub(super) enum Provider {
     S3,
     Google,
     Azure,
 }
 
-const SCHEMES: [(&str, Service); 3] =
-    [("s3", Service::S3), ("gs", Service::Google), ("az", Service::Azure)];
+const SCHEMES: [(&str, Provider); 3] =
+    [("s3", Provider::S3), ("gs", Provider::Google), ("az", Provider::Azure)];
 
 /// As in the stores' own tools, the key is taken as it is written, with no percent-decoding.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(in crate::source) struct StoreUrl {
-    pub(super) service: Service,
+    pub(super) service: Provider,
     pub(super) bucket: String,
     pub(super) key: String,
 }

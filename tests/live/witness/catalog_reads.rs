@@ -117,7 +117,11 @@ cases! {
         "ALTER OPERATOR CLASS mine USING btree RENAME TO ours",
         "VACUUM",
     ) => Works;
-    operator_class_that_is_built_in: 13, PGOUTPUT, history("", "ALTER OPERATOR CLASS int4_ops USING btree OWNER TO pg_monitor", "VACUUM") => Doubted(UNRESOLVED);
+    operator_class_that_is_built_in: 13, PGOUTPUT, history(
+        "ALTER TABLE t ALTER id TYPE numeric",
+        "ALTER OPERATOR CLASS numeric_ops USING btree OWNER TO pg_monitor",
+        "VACUUM",
+    ) => Doubted(UNRESOLVED);
     cross_type_support_function: 13, PGOUTPUT, history(
         OPERATOR_CLASS,
         "ALTER OPERATOR FAMILY mine USING btree ADD FUNCTION 1 (int, bigint) btint48cmp(int, bigint)",

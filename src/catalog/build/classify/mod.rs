@@ -12,7 +12,6 @@ mod storage;
 mod transaction;
 
 use std::num::NonZeroUsize;
-use std::panic::resume_unwind;
 
 use rustc_hash::FxHashSet;
 
@@ -22,6 +21,7 @@ use crate::catalog::history::{History, ObjectChange, Operation, OperationKind};
 use crate::catalog::mvcc::CatalogXact;
 use crate::catalog::rows::{Catalog, Index, Row};
 use crate::pg::Oid;
+use crate::threads::side_by_side;
 
 /// Fewer are not worth a thread.
 const LEAST_PER_THREAD: usize = 256;
@@ -37,16 +37,8 @@ pub(super) fn classify(history: &History, jobs: NonZeroUsize) -> Vec<Operation> 
         operations
     };
     let all = history.transactions();
-    let mut shares = all.chunks(all.len().div_ceil(jobs.get()).max(LEAST_PER_THREAD));
-    let own_share = shares.next().unwrap_or_default();
-    std::thread::scope(|scope| {
-        let others: Vec<_> = shares.map(|share| scope.spawn(|| classify_all(share))).collect();
-        let mut operations = classify_all(own_share);
-        for other in others {
-            operations.extend(other.join().unwrap_or_else(|panic| resume_unwind(panic)));
-        }
-        operations
-    })
+    let shares: Vec<_> = all.chunks(all.len().div_ceil(jobs.get()).max(LEAST_PER_THREAD)).collect();
+    side_by_side(&shares, |share| classify_all(share)).into_iter().flatten().collect()
 }
 
 impl History {

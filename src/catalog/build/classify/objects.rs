@@ -11,13 +11,13 @@ use crate::pg::{Lsn, Oid, quote};
 const UNSPECIFIED: &str = "(definition, owner or privileges)";
 
 /// An object that one row stands for.
-struct Object {
+struct NamedObject {
     noun: &'static str,
     name: RelationName,
     has_schema: bool,
 }
 
-impl Object {
+impl NamedObject {
     fn label(&self) -> String {
         if self.has_schema { self.name.to_string() } else { self.name.name.to_string() }
     }
@@ -80,7 +80,7 @@ impl Statements<'_> {
         Some(statement("ALTER").detail(detail.as_deref().unwrap_or(UNSPECIFIED)))
     }
 
-    fn object(&self, row: &Row, lsn: Lsn) -> Option<Object> {
+    fn object(&self, row: &Row, lsn: Lsn) -> Option<NamedObject> {
         let (noun, schema, name) = match row {
             // These come and go with a relation, an element type or a range.
             Row::Type(row)
@@ -105,7 +105,7 @@ impl Statements<'_> {
         };
         let bare = || RelationName { schema: None, name: name.clone() };
         let name = schema.map_or_else(bare, |schema| self.qualified(schema, name, lsn));
-        Some(Object { noun, name, has_schema: schema.is_some() })
+        Some(NamedObject { noun, name, has_schema: schema.is_some() })
     }
 
     fn enum_value(&self, old: Option<&Enum>, new: &Enum, lsn: Lsn) -> Option<Statement> {

@@ -22,14 +22,14 @@ pub(crate) const INCOMPLETE: &str = "-- INCOMPLETE: ";
 
 /// What a script does with each change.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Statements {
+pub(crate) enum ScriptKind {
     Repeat,
     Undo,
     /// An undo that fails unless each row is as the change left it.
     CheckedUndo,
 }
 
-impl Encoder for Statements {
+impl Encoder for ScriptKind {
     fn rows_of(&self, table: &Table) -> Result<Option<Box<dyn RowEncoder>>, String> {
         let is_subscribers = *self == Self::Repeat && table.published.is_some();
         Ok(Some(Box::new(TableStatements {
@@ -87,12 +87,12 @@ impl Encoder for Statements {
 
 struct TableStatements {
     table: SqlTable,
-    statements: Statements,
+    statements: ScriptKind,
 }
 
 impl RowEncoder for TableStatements {
     fn encode(&self, change: Decoded<'_>, entries: &mut Entries<'_>) {
-        let is_undo = self.statements != Statements::Repeat;
+        let is_undo = self.statements != ScriptKind::Repeat;
         let operation = match change.operation {
             ChangeKind::Insert if is_undo => ChangeKind::Delete,
             ChangeKind::Delete if is_undo => ChangeKind::Insert,
@@ -107,7 +107,7 @@ impl RowEncoder for TableStatements {
             }
         });
         let is_checked =
-            self.statements == Statements::CheckedUndo && operation != ChangeKind::Insert;
+            self.statements == ScriptKind::CheckedUndo && operation != ChangeKind::Insert;
         RowStatement { table: &self.table, operation, is_checked, fields: fields.collect() }
             .write(change, entries);
     }

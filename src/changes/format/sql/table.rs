@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::changes::model::table::{FullName, Generation, Table};
-use crate::changes::types::Type;
+use crate::changes::types::DataType;
 use crate::pg::{Append, quote};
 
 pub(super) struct SqlTable {
@@ -20,7 +20,7 @@ pub(super) struct SqlColumn {
     /// Where a decoded row has its value.
     pub(super) index: usize,
     pub(super) label: Vec<u8>,
-    pub(super) data_type: Arc<Type>,
+    pub(super) data_type: Arc<DataType>,
     pub(super) is_domain: bool,
     pub(super) has_custom_collation: bool,
     /// Part of a key that finds one row.

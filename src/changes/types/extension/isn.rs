@@ -12,19 +12,19 @@ const DIGITS: usize = 12;
 const PREFIX_LEN: usize = 3;
 
 /// Numbers that are hyphenated alike, from `start` up to the next range's.
-struct Range {
+struct HyphenRange {
     start: u64,
     /// Bit N is set if a hyphen comes before digit N, counted from 0.
     hyphens: u16,
 }
 
-static RANGES: LazyLock<Vec<Range>> = LazyLock::new(|| {
+static RANGES: LazyLock<Vec<HyphenRange>> = LazyLock::new(|| {
     let lines = include_str!("isn_ranges.txt").lines().filter(|line| !line.starts_with('#'));
     lines.flat_map(parse_ranges).collect()
 });
 
 /// Reads a line such as `978-87- 00- 30 400-`.
-fn parse_ranges(line: &str) -> impl Iterator<Item = Range> {
+fn parse_ranges(line: &str) -> impl Iterator<Item = HyphenRange> {
     let (lead, starts) = line.split_once(' ').unwrap_or_default();
     starts.split(' ').map(move |start| {
         let (mut number, mut len, mut hyphens) = (0, 0, 0);
@@ -38,7 +38,7 @@ fn parse_ranges(line: &str) -> impl Iterator<Item = Range> {
             // Outside the agencies' ranges, only a known prefix is set apart.
             hyphens &= 1 << PREFIX_LEN;
         }
-        Range { start: number * 10u64.pow(DIGITS as u32 - len), hyphens }
+        HyphenRange { start: number * 10u64.pow(DIGITS as u32 - len), hyphens }
     })
 }
 

@@ -76,7 +76,7 @@ pub(crate) fn print(mut fields: Fields<'_>, out: &mut Vec<u8>) -> Result<(), Mal
     }
     let type_flags = if has(HAS_Z) { WKB_Z } else { 0 } | if has(HAS_M) { WKB_M } else { 0 };
     let start = out.len();
-    let mut writer = Writer { fields, dimensions, type_flags, out };
+    let mut writer = EwkbWriter { fields, dimensions, type_flags, out };
     // The SRID is a signed number of 21 bits. Only the outermost shape states it.
     let mut srid = i32::from_be_bytes([0, high, middle, low]) << 11 >> 11;
     let mut shapes_left = 1u64;
@@ -88,14 +88,14 @@ pub(crate) fn print(mut fields: Fields<'_>, out: &mut Vec<u8>) -> Result<(), Mal
     Ok(())
 }
 
-struct Writer<'a> {
+struct EwkbWriter<'a> {
     fields: Fields<'a>,
     dimensions: usize,
     type_flags: u32,
     out: &'a mut Vec<u8>,
 }
 
-impl Writer<'_> {
+impl EwkbWriter<'_> {
     /// Writes a shape without its members, and returns how many it has.
     fn shape(&mut self, srid: i32) -> Result<u32, Malformed> {
         let (stored_type, count) = (self.fields.u32()?, self.fields.u32()?);

@@ -44,12 +44,12 @@ impl Named for rows::Namespace {
 }
 
 /// The OIDs that ever had a name, by a hash of the database, the schema and the name.
-type Index = FxHashMap<u64, SmallVec<[Oid; 2]>>;
+type OidsByName = FxHashMap<u64, SmallVec<[Oid; 2]>>;
 
 /// A history, with an index for each catalog that is made when it is first needed.
 pub(crate) struct NameIndex<'a> {
     pub(super) history: &'a History,
-    indexes: FxHashMap<Catalog, OnceLock<Index>>,
+    indexes: FxHashMap<Catalog, OnceLock<OidsByName>>,
 }
 
 impl<'a> NameIndex<'a> {
@@ -61,7 +61,7 @@ impl<'a> NameIndex<'a> {
     /// Every object that had this name at some time, and possibly others.
     pub(super) fn candidates<T: Named>(&self, database: Oid, schema: Oid, name: &[u8]) -> &[Oid] {
         let index = self.indexes[&T::CATALOG].get_or_init(|| {
-            let mut index = Index::default();
+            let mut index = OidsByName::default();
             for (version, row) in self.history.every::<T>() {
                 let key = key(version.file.database, row.schema(), row.name().bytes());
                 let oids = index.entry(key).or_default();

@@ -3,7 +3,7 @@
 use super::index::{NameIndex, Named};
 use crate::catalog::rows::{self, Namespace};
 use crate::catalog::{CATALOG_SCHEMA, History, Moment, PUBLIC_SCHEMA, View};
-use crate::changes::types::data_type::Type;
+use crate::changes::types::data_type::DataType;
 use crate::changes::types::error::Unprintable;
 use crate::changes::types::scalar::{Reference, Scalar};
 use crate::changes::types::settings::OutputSettings;
@@ -39,7 +39,7 @@ impl<'a> Namer<'a> {
     }
 
     /// Whether the catalog is known well enough for every name that a type's values may hold.
-    pub(crate) fn can_name(self, data_type: &Type) -> bool {
+    pub(crate) fn can_name(self, data_type: &DataType) -> bool {
         data_type.scalars().all(|scalar| self.require(scalar).is_ok())
     }
 

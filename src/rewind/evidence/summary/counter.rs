@@ -6,7 +6,7 @@ use crate::pg::{Lsn, Malformed, WalLevel};
 use crate::rmgr::heap::{Heap, RowChange};
 use crate::rmgr::heap2::{self, Heap2};
 use crate::rmgr::message::Message;
-use crate::rmgr::origin::Origin;
+use crate::rmgr::origin::ReplOrigin;
 use crate::rmgr::xact::{Completion, PlainCommit, Xact};
 use crate::wal::{Record, Reducer, RmgrId, Spares};
 use crate::xact::{Landmark, Prepared};
@@ -153,7 +153,7 @@ impl Spans {
                 }
             }
             RmgrId::ORIGIN => {
-                if let Origin::Drop { origin } = Origin::parse(record)? {
+                if let ReplOrigin::Drop { origin } = ReplOrigin::parse(record)? {
                     self.close(Some(Boundary::OriginDropped { origin, lsn: record.lsn() }));
                 }
             }

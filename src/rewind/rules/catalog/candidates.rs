@@ -99,9 +99,9 @@ impl<'a> OwnerIndex<'a> {
 }
 
 /// A balanced search tree in an array: each slice has its root in the middle.
-struct Intervals(Vec<Node>);
+struct Intervals(Vec<IntervalNode>);
 
-struct Node {
+struct IntervalNode {
     interval: Range<Lsn>,
     position: usize,
     /// The latest end in the subtree.
@@ -110,13 +110,13 @@ struct Node {
 
 impl Intervals {
     fn new(intervals: impl Iterator<Item = Range<Lsn>>) -> Self {
-        fn note_reach(nodes: &mut [Node]) -> Lsn {
+        fn note_reach(nodes: &mut [IntervalNode]) -> Lsn {
             let (left, rest) = nodes.split_at_mut(nodes.len() / 2);
             let Some((root, right)) = rest.split_first_mut() else { return Lsn::MIN };
             root.reach = root.interval.end.max(note_reach(left)).max(note_reach(right));
             root.reach
         }
-        let node = |(position, interval)| Node { interval, position, reach: Lsn::MIN };
+        let node = |(position, interval)| IntervalNode { interval, position, reach: Lsn::MIN };
         let mut nodes: Vec<_> = intervals.enumerate().map(node).collect();
         nodes.sort_by_key(|node| node.interval.start);
         note_reach(&mut nodes);

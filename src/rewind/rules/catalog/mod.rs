@@ -31,7 +31,7 @@ use self::candidates::Candidates;
 use self::readers::ReaderIndex;
 use self::risk::{Certainty, Risk};
 use self::roles::ConsumerRoles;
-use self::statement::Object;
+use self::statement::CatalogObject;
 use self::survival::Survival;
 use crate::catalog::CommitPoint;
 use crate::pg::Oid;
@@ -39,7 +39,7 @@ use crate::rewind::evidence::Evidence;
 use crate::rewind::finding::Finding;
 
 /// The commit and xid of the transaction at fault, and the database and object if they are certain.
-type FindingKey = (Option<(CommitPoint, u32)>, Option<(Oid, Object)>);
+type FindingKey = (Option<(CommitPoint, u32)>, Option<(Oid, CatalogObject)>);
 
 pub(super) fn check(evidence: &Evidence<'_>) -> Vec<Finding> {
     let mut findings = rewrites::check(evidence);
@@ -102,7 +102,8 @@ fn worst_of_each_object<'a>(
     for risk in risks {
         let Some(survival) = Survival::of(&risk, evidence.server.as_ref()) else { continue };
         let transaction = risk.cause().map(|stamp| (stamp.commit(), stamp.xid.0));
-        let object = (risk.version.file.database, Object::of(&evidence.history, risk.version));
+        let object =
+            (risk.version.file.database, CatalogObject::of(&evidence.history, risk.version));
         let key = match risk.certainty {
             Certainty::Possible(_) => {
                 let mut others =

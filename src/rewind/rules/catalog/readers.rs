@@ -45,13 +45,13 @@ pub(super) struct ReaderIndex(BTreeMap<(Reader, Oid), Deliveries>);
 #[derive(Default)]
 struct Deliveries {
     /// In the order of their first changes.
-    extents: Vec<Extent>,
+    extents: Vec<DeliverySpan>,
     /// Those of their transactions that change the catalog, and see their own rows early.
     writers: FxHashSet<Xid>,
 }
 
 #[derive(Clone, Copy)]
-struct Extent {
+struct DeliverySpan {
     first: Lsn,
     /// The last change of this delivery and all earlier ones.
     last: Lsn,
@@ -65,8 +65,11 @@ impl ReaderIndex {
         let Delivery { subject, writer, totals } = *delivery;
         for reader in readers {
             let deliveries = self.0.entry((reader, subject.database())).or_default();
-            let mut extent =
-                Extent { first: totals.first, last: totals.last, cleared: totals.delivered.into() };
+            let mut extent = DeliverySpan {
+                first: totals.first,
+                last: totals.last,
+                cleared: totals.delivered.into(),
+            };
             if let Some(before) = deliveries.extents.last() {
                 (extent.last, extent.cleared) =
                     (extent.last.max(before.last), extent.cleared.max(before.cleared));

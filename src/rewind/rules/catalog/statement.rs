@@ -8,7 +8,7 @@ use crate::pg::{Lsn, Oid};
 
 /// What a row is a part of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Object {
+pub(super) enum CatalogObject {
     Relation(Oid),
     Type(Oid),
     Schema(Oid),
@@ -22,14 +22,14 @@ pub(super) enum Object {
 }
 
 /// A change that is no table operation.
-pub(super) struct Statement {
+pub(super) struct CausingStatement {
     /// The SQL command, if the rows show it.
     pub(super) command: Option<&'static str>,
     /// Such as `was renamed to archive`.
     pub(super) predicate: String,
 }
 
-impl Object {
+impl CatalogObject {
     pub(super) fn of(history: &History, version: &Version) -> Self {
         let in_catalog = || {
             history
@@ -127,11 +127,11 @@ fn users_relation(history: &History, database: Oid, relation: Oid) -> Oid {
         .unwrap_or(table)
 }
 
-impl Statement {
+impl CausingStatement {
     /// What the transaction `cause` did to `object`, of which `version` is a row.
     pub(super) fn of(
         history: &History,
-        object: Object,
+        object: CatalogObject,
         version: &Version,
         cause: Option<Stamp>,
     ) -> Self {
@@ -143,7 +143,7 @@ impl Statement {
         {
             return Self::of(history, object, owner, Some(cause));
         }
-        if let Object::Relation(oid) = object
+        if let CatalogObject::Relation(oid) = object
             && is_refreshed(history, database, oid, cause)
         {
             let predicate = "was refreshed by REFRESH MATERIALIZED VIEW".to_owned();
@@ -152,7 +152,7 @@ impl Statement {
         let is_deleted = version.deleted().is_some_and(|by| by.xid == cause.xid);
         let new = history.successor(version).filter(|_| is_deleted).and_then(Version::row);
         let lsn = cause.commit().lsn().unwrap_or(history.end().lsn);
-        let table = |oid| Object::Relation(oid).name(history, database, lsn);
+        let table = |oid| CatalogObject::Relation(oid).name(history, database, lsn);
         let changed = match (is_deleted, new) {
             (false, _) => "added",
             (true, None) => "dropped",
@@ -206,7 +206,7 @@ impl Statement {
             }
             (_, None)
                 if is_deleted
-                    && row.relation().is_some_and(|oid| object != Object::Relation(oid)) =>
+                    && row.relation().is_some_and(|oid| object != CatalogObject::Relation(oid)) =>
             {
                 (None, "was rewritten".to_owned())
             }

@@ -2,7 +2,7 @@
 
 use super::readers::Reader;
 use super::risk::{Certainty, Danger, Risk};
-use super::statement::{Object, Statement};
+use super::statement::{CatalogObject, CausingStatement};
 use super::survival::Survival;
 use crate::catalog::rows::FileKind;
 use crate::catalog::{Catalog, History, Outcome, TemporaryRows, Version};
@@ -85,9 +85,9 @@ fn cause(history: &History, risk: &Risk<'_>) -> Finding {
     let (version, cause, database) = (risk.version, risk.cause(), risk.version.file.database);
     let lsn = cause.and_then(|by| by.record().or(by.commit().lsn())).or(version.pruned());
     let lsn = lsn.unwrap_or(history.end().lsn).min(history.end().lsn);
-    let object = Object::of(history, version);
+    let object = CatalogObject::of(history, version);
     let relation = match object {
-        Object::Relation(oid) => Some(oid),
+        CatalogObject::Relation(oid) => Some(oid),
         _ => None,
     };
     let operations = cause.map_or(&[][..], |by| history.operations_of(by.xid));
@@ -104,8 +104,8 @@ fn cause(history: &History, risk: &Risk<'_>) -> Finding {
         match operations.iter().find(|op| relation.is_some() && op.relation == relation) {
             Some(operation) => (finding.about(operation), participle(operation)),
             None => {
-                let Statement { command, predicate } =
-                    Statement::of(history, object, version, cause);
+                let CausingStatement { command, predicate } =
+                    CausingStatement::of(history, object, version, cause);
                 let name = relation.and_then(|oid| history.relation_name(database, oid, lsn));
                 let finding = Finding {
                     database_oid: database.is_valid().then_some(database),
