@@ -70,6 +70,7 @@ impl NamedValues<'_> {
                 multirange: self.oid("rngmultitypid").unwrap_or(Oid::INVALID),
                 canonical: self.oid("rngcanonical")?,
                 difference: self.oid("rngsubdiff")?,
+                has_builtin_class: self.oid("rngsubopc")?.is_builtin(),
             }),
             Catalog::Namespace => Row::Namespace(Namespace {
                 oid: self.oid("oid")?,
@@ -149,7 +150,10 @@ impl NamedValues<'_> {
                 locale: self
                     .locale(["collprovider", "collcollate", "collctype", "colllocale"], layout)?,
             }),
-            Catalog::OperatorClass => Row::OperatorClass(OperatorClass { oid: self.oid("oid")? }),
+            Catalog::OperatorClass => Row::OperatorClass(OperatorClass {
+                oid: self.oid("oid")?,
+                is_default: self.is_set("opcdefault"),
+            }),
             Catalog::SupportFunction => Row::SupportFunction(SupportFunction {
                 oid: self.oid("oid")?,
                 family: self.oid("amprocfamily")?,

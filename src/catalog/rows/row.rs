@@ -128,6 +128,8 @@ rows! {
         /// The two support functions. 0 if there is none, or a catalog file does not say.
         canonical: Oid,
         difference: Oid,
+        /// Whether its operator class is shown to be built in. A catalog file does not say.
+        has_builtin_class: bool,
     }
     /// pg_namespace.
     Namespace {
@@ -266,6 +268,7 @@ rows! {
     /// pg_opclass.
     OperatorClass {
         oid: Oid,
+        is_default: bool,
     }
     /// pg_amproc.
     SupportFunction {
@@ -363,7 +366,7 @@ impl Row {
             | Self::Role(Role { oid, .. })
             | Self::Operator(Operator { oid, .. })
             | Self::Collation(Collation { oid, .. })
-            | Self::OperatorClass(OperatorClass { oid })
+            | Self::OperatorClass(OperatorClass { oid, .. })
             | Self::TextSearchConfig(TextSearchConfig { oid, .. })
             | Self::TextSearchDictionary(TextSearchDictionary { oid, .. })
             | Self::Origin(Origin { oid, .. })

@@ -101,7 +101,7 @@ stored_rows! {
         type_oid: Oid, subtype: Oid, multirange: Oid,
         #[serde(default)] canonical: Oid,
         #[serde(default)] difference: Oid,
-    };
+    } without has_builtin_class;
     Namespace { oid: Oid, name: TextForm, } without users;
     Index {
         oid: Oid, relation: Oid, is_primary: bool, is_immediate: bool, is_clustered: bool,

@@ -107,11 +107,19 @@ const RANGE_WITH_A_COMPARISON: &str = "
     CREATE OPERATOR CLASS mine FOR TYPE int USING btree AS OPERATOR 1 <, OPERATOR 3 =, FUNCTION 1 compare(int, int)
     CREATE TYPE span AS RANGE (subtype = int, subtype_opclass = mine); ALTER TABLE t ADD s span DEFAULT '[1,2)'";
 
+const ROW_COMPARISON: &str = "ALTER PUBLICATION pub SET TABLE t WHERE ((id, v) < (5::bigint, 'z'))";
+
 // What opening an index and the type cache load, and rows that are built in or temporary.
 cases! {
     "";
     operator_class_of_the_key: 13, PGOUTPUT, history(OPERATOR_CLASS, "ALTER OPERATOR CLASS mine USING btree RENAME TO ours", "VACUUM") => Doubted(UNRESOLVED);
     operator_class_of_a_range: 13, PGOUTPUT, history(RANGE_WITH_A_COMPARISON, "ALTER OPERATOR CLASS mine USING btree RENAME TO ours", "VACUUM") => Doubted(UNRESOLVED);
+    operator_class_beside_a_range_and_a_row_filter: 15, PGOUTPUT, history(
+        &format!("{RANGE_WITH_A_COMPARISON}\nALTER TABLE t DROP s\n{USER_RANGE}\n{ROW_COMPARISON}"),
+        "ALTER OPERATOR CLASS mine USING btree RENAME TO ours\nALTER FUNCTION compare COST 5
+         ALTER OPERATOR FAMILY mine USING btree ADD FUNCTION 1 (int, bigint) btint48cmp(int, bigint)",
+        "VACUUM FREEZE",
+    ) => Works;
     operator_class_of_another_index: 14, PGOUTPUT, history(
         &format!("{OPERATOR_CLASS}; ALTER TABLE t REPLICA IDENTITY DEFAULT"),
         "ALTER OPERATOR CLASS mine USING btree RENAME TO ours",
@@ -216,6 +224,8 @@ cases! {
         "VACUUM FREEZE",
     ) => Works;
     frozen_catalog_with_other_privileges: 13, ANY_PLUGIN, history(DOMAIN, "GRANT SELECT ON pg_type, pg_enum TO pg_monitor", "VACUUM FREEZE") => Works;
+    frozen_publication_with_another_owner: 13, PGOUTPUT, history("", "ALTER PUBLICATION pub OWNER TO pg_monitor", "VACUUM FREEZE") => Works;
+    frozen_publication_with_other_actions: 13, PGOUTPUT, history("", "ALTER PUBLICATION pub SET (publish = 'delete')", "VACUUM FREEZE") => Breaks(REMOVED);
     frozen_type_with_another_name: 18, ANY_PLUGIN, history(DOMAIN, "ALTER DOMAIN label RENAME TO tag", "VACUUM FREEZE") => Breaks(REMOVED);
     compiled_in_output_function: 13, ANY_PLUGIN, history("", "ALTER FUNCTION textout COST 5", "VACUUM") => Works;
 }

@@ -30,7 +30,7 @@ pub(super) enum Reader {
     Privileges,
     /// One for which test_decoding prints this type's name, with its schema if another hides it.
     PrintsTypeName(Oid),
-    /// One with a range type that a user made, whose comparison function the type cache loads.
+    /// One with a range type whose operator class a user may have made. The type cache loads that.
     UserRange,
     /// One for which pgoutput opens an index whose operator class a user may have made.
     UserOperatorClass,

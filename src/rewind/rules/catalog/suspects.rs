@@ -163,13 +163,21 @@ impl<'a> Suspects<'a, '_> {
                 vec![Some(PrintsNames(row.catalog())), in_filter]
             }
             // An index and a range load only the functions for their own type.
-            Row::SupportFunction(function) if function.is_cross_type => vec![Some(RowFilter)],
+            // A filter fails without one that it needs, so a new one matters only in an old one's place.
+            Row::SupportFunction(function) if function.is_cross_type => {
+                let mut family =
+                    self.history.versions_of(database, Catalog::SupportFunction, function.family);
+                let has_lost_any = family.any(|version| Danger::Lost.threatens(version));
+                vec![only_if(has_lost_any || !self.history.is_complete(), RowFilter)]
+            }
             // Every index of a catalog has built-in classes.
             Row::OperatorClass(_) | Row::SupportFunction(_) if is_builtin => vec![Some(AnyChange)],
             Row::OperatorClass(_) | Row::SupportFunction(_) => {
                 let has_all_indexes = self.history.is_complete();
                 let opener = if has_all_indexes { UserOperatorClass } else { AnyChange };
-                vec![Some(opener), Some(UserRange), Some(RowFilter)]
+                // A filter has no way to name a class, and gets its types' default ones.
+                let must_be_named = matches!(row, Row::OperatorClass(class) if !class.is_default);
+                vec![Some(opener), Some(UserRange), only_if(!must_be_named, RowFilter)]
             }
             // A filter names its configuration by a constant, which may be a user's.
             Row::TextSearchConfig(_) => vec![Some(PrintsNames(row.catalog())), Some(RowFilter)],

@@ -270,11 +270,11 @@ impl<'a> Walk<'a, '_> {
     /// `load_rangetype_info`, which loads the support functions though printing calls none.
     fn range(&mut self, oid: Oid) {
         let ranges = self.read_all::<Range>(oid);
-        if !oid.is_catalog() {
-            self.is_also(Reader::UserRange);
-            self.is_unknown_if(ranges.is_empty());
-        }
+        self.is_unknown_if(ranges.is_empty() && !oid.is_catalog());
         for range in ranges {
+            if !range.has_builtin_class && !oid.is_catalog() {
+                self.is_also(Reader::UserRange);
+            }
             self.types.push(range.subtype);
             self.read_or_its_equal::<Function>(range.canonical);
             self.read_or_its_equal::<Function>(range.difference);
@@ -311,7 +311,7 @@ impl<'a> Walk<'a, '_> {
         // The consumer may use any other too, but no version of those can fail it.
         for &oid in publishing.union(&notable.altered).filter(|&&oid| may_be_used(oid)) {
             if self.candidates::<Publication>(oid).any(|(version, _)| self.sees(version)) {
-                self.read_all::<Publication>(oid);
+                self.read_or_its_equal::<Publication>(oid);
                 continue;
             }
             for (version, _) in self.versions::<Publication>(oid) {
