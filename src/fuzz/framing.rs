@@ -60,7 +60,7 @@ fn repair_checksums(segment: &mut [u8]) -> Option<()> {
         start = start.next_multiple_of(8);
         let len = Fields::at(&stream, start).ok()?.u32().ok()? as usize;
         let (header, body) = stream.get(start..start + len)?.split_at_checked(RECORD_HEADER_LEN)?;
-        let crc = crc32c::record_checksum(body, header.first_chunk()?);
+        let crc = crc32c::RecordChecksum::new().of(body, header.first_chunk()?);
         segment[places[start + CRC_OFFSET]..][..4].copy_from_slice(&crc.to_le_bytes());
         start += len;
     }

@@ -5,22 +5,58 @@
 //! Most records are under 100 bytes, where a library's set-up costs more than the checksum. Those
 //! use the CPU's instruction directly; `crc-fast` folds longer ones, and serves every other CPU.
 
+use std::arch::asm;
+
 use crc_fast::{CrcAlgorithm, Digest};
 
 pub(crate) fn checksum(bytes: &[u8]) -> u32 {
     crc_fast::crc32_iscsi(bytes)
 }
 
-/// The checksum of a WAL record: its body first, then the header up to `xl_crc`.
-#[inline]
-pub(crate) fn record_checksum(body: &[u8], header: &[u8; 20]) -> u32 {
-    #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-    if hardware::is_available() {
-        // SAFETY: the CPU has just been found to have the instructions that the function uses.
-        #[allow(unsafe_code)]
-        return unsafe { hardware::record_checksum(body, header) };
+/// By a number of zero bytes, the state that they turn into the usual first one.
+const START_BEFORE_ZEROS: [u32; 8] = {
+    const POLYNOMIAL: u32 = 0x82F6_3B78;
+    let (mut starts, mut state, mut bits) = ([0; 8], u32::MAX, 0);
+    while bits <= 7 * 8 {
+        if bits % 8 == 0 {
+            starts[bits / 8] = state;
+        }
+        // One step of the CRC, backwards.
+        state = if state >> 31 == 1 { (state ^ POLYNOMIAL) << 1 | 1 } else { state << 1 };
+        bits += 1;
     }
-    portable_record_checksum(body, header)
+    starts
+};
+
+/// Computes the checksums of WAL records.
+#[derive(Clone, Copy)]
+pub(crate) struct RecordChecksum(Option<Instruction>);
+
+impl RecordChecksum {
+    pub(crate) fn new() -> Self {
+        Self(Instruction::detect())
+    }
+
+    /// Over the record's body first, then its header up to `xl_crc`.
+    #[inline(always)]
+    pub(crate) fn of(self, body: &[u8], header: &[u8; 20]) -> u32 {
+        /// From this length on, `crc-fast` is the faster.
+        const LONG_BODY: usize = 384;
+        let Some(crc) = self.0 else { return portable_record_checksum(body, header) };
+        let add = |state, word: &[u8; 8]| crc.add_word(state, u64::from_le_bytes(*word));
+        let state = match body.first_chunk() {
+            Some(first_word) if body.len() < LONG_BODY => {
+                // Zeros go in front to make whole words, which leaves no branch to mispredict.
+                let zeros = body.len().wrapping_neg() % 8;
+                let first = u64::from_le_bytes(*first_word) << (8 * zeros);
+                let (words, _) = body[8 - zeros..].as_chunks();
+                words.iter().fold(crc.add_word(START_BEFORE_ZEROS[zeros].into(), first), add)
+            }
+            _ => (!checksum(body)).into(),
+        };
+        let ([first, second], &[a, b, c, d]) = header.as_chunks() else { unreachable!() };
+        !crc.add_half_word(add(add(state, first), second), u32::from_le_bytes([a, b, c, d]))
+    }
 }
 
 #[cold]
@@ -31,66 +67,44 @@ fn portable_record_checksum(body: &[u8], header: &[u8; 20]) -> u32 {
     digest.finalize() as u32
 }
 
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-mod hardware {
-    /// From this length on, `crc-fast` is the faster.
-    const LONG_BODY: usize = 384;
+/// Proof that the CPU has the instruction. A state is 32 bits, in a whole register.
+///
+/// It is written in assembly, since an intrinsic is not inlined into code that is built for any CPU.
+#[derive(Clone, Copy)]
+struct Instruction(());
 
-    pub(super) fn is_available() -> bool {
-        #[cfg(target_arch = "x86_64")]
-        return std::arch::is_x86_feature_detected!("sse4.2");
-        #[cfg(target_arch = "aarch64")]
-        return std::arch::is_aarch64_feature_detected!("crc");
-    }
-
-    #[inline]
-    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "sse4.2"))]
-    #[cfg_attr(target_arch = "aarch64", target_feature(enable = "crc"))]
-    fn add_word(state: u32, word: u64) -> u32 {
-        #[cfg(target_arch = "x86_64")]
-        return std::arch::x86_64::_mm_crc32_u64(state.into(), word) as u32;
-        #[cfg(target_arch = "aarch64")]
-        return std::arch::aarch64::__crc32cd(state, word);
-    }
-
-    #[inline]
-    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "sse4.2"))]
-    #[cfg_attr(target_arch = "aarch64", target_feature(enable = "crc"))]
-    fn add_half_word(state: u32, half: u32) -> u32 {
-        #[cfg(target_arch = "x86_64")]
-        return std::arch::x86_64::_mm_crc32_u32(state, half);
-        #[cfg(target_arch = "aarch64")]
-        return std::arch::aarch64::__crc32cw(state, half);
-    }
-
-    /// Adds the `len` (under 8) highest bytes of `word`, with no branch on `len` to mispredict.
-    /// Zeros in front of the data leave a zero state unchanged, so a whole word can be added.
-    #[inline]
-    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "sse4.2"))]
-    #[cfg_attr(target_arch = "aarch64", target_feature(enable = "crc"))]
-    fn add_tail(state: u32, word: u64, len: usize) -> u32 {
-        let (state, bits) = (u64::from(state), 8 * len as u32);
-        let tail = word & !(u64::MAX >> bits);
-        add_word(0, tail ^ state.unbounded_shl(64 - bits)) ^ (state >> bits) as u32
-    }
-
-    #[cfg_attr(target_arch = "x86_64", target_feature(enable = "sse4.2"))]
-    #[cfg_attr(target_arch = "aarch64", target_feature(enable = "crc"))]
-    pub(super) fn record_checksum(body: &[u8], header: &[u8; 20]) -> u32 {
-        let add = |state, word: &[u8; 8]| add_word(state, u64::from_le_bytes(*word));
-        let mut state = !0;
-        match body.last_chunk() {
-            Some(last_word) if body.len() < LONG_BODY => {
-                let (words, tail) = body.as_chunks();
-                for word in words {
-                    state = add(state, word);
-                }
-                state = add_tail(state, u64::from_le_bytes(*last_word), tail.len());
-            }
-            _ => state = !super::checksum(body),
+#[expect(unsafe_code, reason = "a CPU instruction")]
+impl Instruction {
+    fn detect() -> Option<Self> {
+        cfg_select! {
+            target_arch = "x86_64" => std::arch::is_x86_feature_detected!("sse4.2").then_some(Self(())),
+            target_arch = "aarch64" => std::arch::is_aarch64_feature_detected!("crc").then_some(Self(())),
+            _ => None,
         }
-        let ([first, second], &[a, b, c, d]) = header.as_chunks() else { unreachable!() };
-        !add_half_word(add(add(state, first), second), u32::from_le_bytes([a, b, c, d]))
+    }
+
+    #[inline(always)]
+    fn add_word(self, mut state: u64, word: u64) -> u64 {
+        // SAFETY: `self` shows that the CPU has the instruction, which touches only these registers.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("crc32 {}, {}", inout(reg) state, in(reg) word, options(pure, nomem, nostack));
+            #[cfg(target_arch = "aarch64")]
+            asm!(".arch_extension crc", "crc32cx {0:w}, {0:w}, {1:x}", inout(reg) state, in(reg) word, options(pure, nomem, nostack));
+        }
+        state
+    }
+
+    #[inline(always)]
+    fn add_half_word(self, mut state: u64, half: u32) -> u32 {
+        // SAFETY: the same.
+        unsafe {
+            #[cfg(target_arch = "x86_64")]
+            asm!("crc32 {:e}, {:e}", inout(reg) state, in(reg) half, options(pure, nomem, nostack));
+            #[cfg(target_arch = "aarch64")]
+            asm!(".arch_extension crc", "crc32cw {0:w}, {0:w}, {1:w}", inout(reg) state, in(reg) half, options(pure, nomem, nostack));
+        }
+        state as u32
     }
 }
 
@@ -110,8 +124,15 @@ mod tests {
         let header = bytes.last_chunk().unwrap();
         for len in 0..bytes.len() {
             let body = &bytes[..len];
-            assert_eq!(record_checksum(body, header), checksum(&[body, header].concat()), "{len}");
-            assert_eq!(record_checksum(body, header), portable_record_checksum(body, header));
+            assert_eq!(
+                RecordChecksum::new().of(body, header),
+                checksum(&[body, header].concat()),
+                "{len}"
+            );
+            assert_eq!(
+                RecordChecksum::new().of(body, header),
+                portable_record_checksum(body, header)
+            );
         }
     }
 }

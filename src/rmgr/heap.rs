@@ -68,7 +68,7 @@ pub(crate) fn heap_page<'a>(record: &Record<'a>) -> Result<BlockRef<'a>, Malform
 }
 
 /// Heap records may also name visibility-map pages, so an id alone does not make a heap page.
-#[inline]
+#[inline(always)]
 fn main_fork_block<'a>(record: &Record<'a>, id: u8) -> Option<BlockRef<'a>> {
     record.block(id).filter(|block| block.fork() == Fork::MAIN)
 }

@@ -10,7 +10,8 @@ use super::body::BodyParts;
 use super::fault::{Cause, Fault};
 use super::pages::{PAGE, PageCursor};
 use super::record::{Record, RecordHeader};
-use crate::pg::{Layout, Lsn, Malformed, PAGE_SIZE, crc32c};
+use crate::pg::crc32c::RecordChecksum;
+use crate::pg::{Layout, Lsn, Malformed, PAGE_SIZE};
 use crate::source::Wal;
 
 /// `XLogRecordMaxSize`, which the server enforces from 16 on; before that, `palloc` did.
@@ -54,6 +55,7 @@ pub(super) struct RecordReader<'wal, 'sink, S> {
 struct RecordChecker<'sink, S> {
     sink: &'sink mut S,
     layout: &'static Layout,
+    checksum: RecordChecksum,
     parts: BodyParts,
     first_wanted: Lsn,
     /// The last sound record.
@@ -68,7 +70,7 @@ impl<S: RecordSink> RecordChecker<'_, S> {
     fn accept(&mut self, lsn: Lsn, end: Lsn, bytes: &[u8]) -> Result<bool, Cause> {
         let (header, body) = bytes.split_first_chunk().ok_or(Malformed::TOO_SHORT)?;
         let header = RecordHeader(header);
-        if crc32c::record_checksum(body, header.covered()) != header.crc() {
+        if self.checksum.of(body, header.covered()) != header.crc() {
             return Err(Cause::Checksum);
         }
         let prev = header.prev();
@@ -104,6 +106,7 @@ impl<'wal, 'sink, S: RecordSink> RecordReader<'wal, 'sink, S> {
             checker: RecordChecker {
                 sink,
                 layout: identity.layout,
+                checksum: RecordChecksum::new(),
                 parts: BodyParts::new(),
                 first_wanted: range.start,
                 previous: Lsn::MIN,
@@ -152,6 +155,7 @@ impl<'wal, 'sink, S: RecordSink> RecordReader<'wal, 'sink, S> {
     }
 
     /// The hot loop: every record from `start` to the end of the current page.
+    #[inline(never)]
     fn read_page_from(&mut self, start: Lsn) -> Next {
         let (page, page_lsn) = (self.pages.current(), start.round_down(PAGE));
         let stop = self.range.end.bytes_since(page_lsn).min(PAGE) as usize;
@@ -172,7 +176,7 @@ impl<'wal, 'sink, S: RecordSink> RecordReader<'wal, 'sink, S> {
                 let is_sound = self.checker.previous == lsn;
                 return if is_sound { next } else { self.search_first_part(lsn).unwrap_or(next) };
             };
-            offset += bytes.len().next_multiple_of(ALIGNMENT);
+            offset += (bytes.len() + ALIGNMENT - 1) & !(ALIGNMENT - 1);
             let end = page_lsn + offset as u64;
             match self.checker.accept(lsn, end, bytes) {
                 Ok(false) => {}
@@ -188,6 +192,7 @@ impl<'wal, 'sink, S: RecordSink> RecordReader<'wal, 'sink, S> {
 
     /// Finishes the record whose first part is in `assembly`. The buffer grows only by pages whose
     /// headers confirm the length, which may itself be garbage.
+    #[inline(never)]
     fn read_spanning(&mut self, lsn: Lsn, total_len: u32) -> Next {
         let mut page = lsn.round_down(PAGE);
         let end = loop {
@@ -246,7 +251,7 @@ impl<'wal, 'sink, S: RecordSink> RecordReader<'wal, 'sink, S> {
             let header = RecordHeader(header);
             let body = rest.get(..(header.total_len() as usize).checked_sub(RecordHeader::LEN)?)?;
             let links = (self.checker.previous..bad + offset as u64).contains(&header.prev());
-            Some(links && crc32c::record_checksum(body, header.covered()) == header.crc())
+            Some(links && self.checker.checksum.of(body, header.covered()) == header.crc())
         };
         let mut offsets = (ALIGNMENT..rest.len()).step_by(ALIGNMENT);
         offsets.find(|&offset| is_sound(offset) == Some(true)).map(|offset| bad + offset as u64)

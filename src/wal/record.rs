@@ -165,7 +165,7 @@ impl<'a> Record<'a> {
         self.parts.blocks().iter().map(move |header| BlockRef { header, payload, layout })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn block(&self, id: u8) -> Option<BlockRef<'a>> {
         self.blocks().find(|block| block.id() == id)
     }

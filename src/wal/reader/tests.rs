@@ -34,7 +34,7 @@ impl Laid {
             *id = 254;
             main_len.copy_from_slice(&(main.len() as u32).to_le_bytes());
         }
-        let crc = crc32c::record_checksum(body, header.first_chunk().unwrap());
+        let crc = RecordChecksum::new().of(body, header.first_chunk().unwrap());
         header[20..].copy_from_slice(&crc.to_le_bytes());
         for (done, byte) in record.into_iter().enumerate() {
             self.start_page_if_full(len - done);

@@ -75,16 +75,19 @@ impl Spans {
 
     #[inline(always)]
     fn count(&mut self, record: &Record<'_>, subject: Subject, verb: Option<Verb>, rows: u16) {
+        let (lsn, xid, rows) = (record.lsn(), record.xid(), u32::from(rows));
+        if let Some(run) = self.log.changes.last_mut()
+            && run.xid == xid
+            && run.subject == subject
+            && run.verb == verb
+        {
+            (run.last, run.rows) = (lsn, run.rows + rows);
+            return;
+        }
         if self.log.changes.len() == Log::CAPACITY {
             self.log.empty_into(&mut self.current);
         }
-        self.log.changes.push(RecordChange {
-            lsn: record.lsn(),
-            xid: record.xid(),
-            subject,
-            verb,
-            rows,
-        });
+        self.log.changes.push(RecordChange { first: lsn, last: lsn, xid, subject, verb, rows });
     }
 
     #[inline(always)]

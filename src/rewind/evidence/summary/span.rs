@@ -31,9 +31,9 @@ pub(super) struct XactChanges {
 }
 
 impl XactChanges {
-    fn count(&mut self, verb: Option<Verb>, rows: u16) {
+    fn count(&mut self, verb: Option<Verb>, rows: u32) {
         if let Some(verb) = verb {
-            self.rows[verb as usize] += u32::from(rows);
+            self.rows[verb as usize] += rows;
         }
     }
 
@@ -54,15 +54,16 @@ impl Merge for OpenChanges {
 }
 
 impl OpenChanges {
-    fn add(&mut self, &RecordChange { subject, lsn, verb, rows, .. }: &RecordChange) {
+    fn add(&mut self, &RecordChange { subject, first, last, verb, rows, .. }: &RecordChange) {
         // Further back, a second entry is cheaper than the search.
         const RECENT: usize = 8;
         let mut recent = self.0.iter_mut().rev().take(RECENT);
         if let Some(part) = recent.find(|part| part.subject == subject) {
-            part.last_offset = lsn.bytes_since(part.first) as u32;
+            part.last_offset = last.bytes_since(part.first) as u32;
             part.count(verb, rows);
         } else {
-            let mut part = XactChanges { subject, first: lsn, last_offset: 0, rows: [0; 4] };
+            let last_offset = last.bytes_since(first) as u32;
+            let mut part = XactChanges { subject, first, last_offset, rows: [0; 4] };
             part.count(verb, rows);
             self.0.push(part);
         }
@@ -107,15 +108,16 @@ pub(super) struct Span {
     pub(super) boundary: Option<Boundary>,
 }
 
-/// One record's rows.
+/// The rows of one record, or of several like ones in a row.
 #[derive(Clone, Copy)]
 pub(super) struct RecordChange {
-    pub(super) lsn: Lsn,
+    pub(super) first: Lsn,
+    pub(super) last: Lsn,
     pub(super) xid: Xid,
     pub(super) subject: Subject,
     /// `None` for a message.
     pub(super) verb: Option<Verb>,
-    pub(super) rows: u16,
+    pub(super) rows: u32,
 }
 
 /// The sum of some delivered changes to one subject, which are added in order.
@@ -130,13 +132,14 @@ struct HotTotals {
 }
 
 impl HotTotals {
-    fn starting_with(&RecordChange { subject, lsn, .. }: &RecordChange) -> Self {
-        Self { subject, first: lsn, last: lsn, delivered_until: lsn, rows: [0; _] }
+    fn starting_with(&RecordChange { subject, first, .. }: &RecordChange) -> Self {
+        Self { subject, first, last: first, delivered_until: first, rows: [0; _] }
     }
 
     #[inline(always)]
     fn add(&mut self, change: &RecordChange, delivered_until: Lsn) {
-        (self.last, self.delivered_until) = (change.lsn, self.delivered_until.max(delivered_until));
+        (self.last, self.delivered_until) =
+            (change.last, self.delivered_until.max(delivered_until));
         self.rows[change.verb.map_or(4, |verb| verb as usize)] += u64::from(change.rows);
     }
 
@@ -175,7 +178,7 @@ impl Log {
         let mut hot: [Option<HotTotals>; 32] = [None; _];
         for run in self.changes.chunk_by(|a, b| a.xid == b.xid) {
             let Some(&index) = self.ending_of.get(&run[0].xid) else {
-                let open = span.open.work(run[0].xid, run[0].lsn);
+                let open = span.open.work(run[0].xid, run[0].first);
                 run.iter().for_each(|change| open.add(change));
                 continue;
             };
