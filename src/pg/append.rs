@@ -59,14 +59,13 @@ impl Append for Vec<u8> {
 
     #[inline(always)]
     fn padded(&mut self, value: u64, width: usize) {
-        if width == 2 && value < 100 {
-            return self.extend_from_slice(&[b'0' + value as u8 / 10, b'0' + value as u8 % 10]);
+        // Those of dates and times.
+        match width {
+            2 if value < 100 => self.extend_from_slice(&digits::<2>(value as u32)),
+            4 if value < 10_000 => self.extend_from_slice(&digits::<4>(value as u32)),
+            6 if value < 1_000_000 => self.extend_from_slice(&digits::<6>(value as u32)),
+            _ => append_padded(self, value, width),
         }
-        if width == 4 && value < 10_000 {
-            let digit = |unit: u16| b'0' + (value as u16 / unit % 10) as u8;
-            return self.extend_from_slice(&[1000, 100, 10, 1].map(digit));
-        }
-        append_padded(self, value, width);
     }
 
     fn hex(&mut self, bytes: &[u8]) {
@@ -131,6 +130,16 @@ impl Append for Vec<u8> {
     }
 }
 
+#[inline(always)]
+fn digits<const N: usize>(mut value: u32) -> [u8; N] {
+    let mut digits = [b'0'; N];
+    for digit in digits.iter_mut().rev() {
+        *digit += (value % 10) as u8;
+        value /= 10;
+    }
+    digits
+}
+
 fn append_padded(buffer: &mut Vec<u8>, value: u64, width: usize) {
     let mut digits = itoa::Buffer::new();
     let digits = digits.format(value);
@@ -151,6 +160,18 @@ fn append_upper_hex(buffer: &mut Vec<u8>, value: u32) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_number_is_padded_and_never_cut() {
+        for (value, width) in [0, 7, 99, 100, 9999, 10_000, 999_999, 1_000_000]
+            .into_iter()
+            .flat_map(|value| (1..8).map(move |width| (value, width)))
+        {
+            let mut buffer = Vec::new();
+            buffer.padded(value, width);
+            assert_eq!(buffer, format!("{value:0width$}").as_bytes());
+        }
+    }
 
     #[test]
     fn an_lsn_is_written_as_it_displays() {

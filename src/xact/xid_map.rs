@@ -55,6 +55,9 @@ impl<T: Default> XidMap<T> {
 
     #[inline]
     pub(super) fn remove(&mut self, xid: Xid) -> Option<T> {
+        if self.is_empty() {
+            return None;
+        }
         let index = self.indexes.remove(&xid)?;
         self.last = None;
         self.vacant.push(index);

@@ -57,6 +57,7 @@ impl<'a> TableCache<'a> {
         &cache.get_or_learn(self.schemas.history, file, at, || self.of_file_shared(file, at)).1
     }
 
+    #[cold]
     fn of_file_shared(&self, file: FileNode, at: Moment) -> Cached {
         let history = self.schemas.history;
         let shared = self.shared.read().unwrap_or_else(PoisonError::into_inner);

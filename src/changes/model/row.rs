@@ -69,7 +69,7 @@ impl<'a> Decoded<'a> {
     }
 
     /// The value that was logged, or else that an update is known to have kept.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn before(self, index: usize) -> Value<'a> {
         match self.old {
             Some(old) => old.value(index),

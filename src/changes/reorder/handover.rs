@@ -39,7 +39,7 @@ impl<'a> Handover<'a> {
         Ok(Self { sink, report, commit, opening, has_begun, due })
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn entry(&mut self, entry: Entry<'_>) -> Result<(), Error> {
         let Some(operation) = account(entry, self.report)? else { return Ok(()) };
         for due in &mut self.due {

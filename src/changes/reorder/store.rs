@@ -14,6 +14,8 @@ use crate::xact::Merge;
 
 /// What the allocator and the set of resident blocks spend on each.
 const BLOCK_OVERHEAD: usize = 32;
+/// Entries of this length together start a block of their own, which saves growing the last one.
+const LONG_RUN_LEN: usize = BLOCK_LEN / 8;
 
 /// One transaction's entries. It must be given back to its [`EntryStore`].
 #[derive(Debug, Default)]
@@ -72,7 +74,9 @@ impl EntryStore {
     pub(super) fn append(&mut self, queue: &mut EntryList, packed: &[u8]) -> Result<(), Error> {
         let Some(Entry { lsn, .. }) = Entry::first(packed) else { return Ok(()) };
         match queue.ids.last().map(|&id| &mut self.blocks[id as usize].place) {
-            Some(Block::Memory(bytes)) if bytes.len() + packed.len() <= BLOCK_LEN => {
+            Some(Block::Memory(bytes))
+                if bytes.len() + packed.len() <= BLOCK_LEN && packed.len() < LONG_RUN_LEN =>
+            {
                 self.memory_used -= bytes.capacity();
                 bytes.extend_from_slice(packed);
                 self.memory_used += bytes.capacity();

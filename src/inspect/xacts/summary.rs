@@ -118,14 +118,16 @@ fn tables<'a>(files: &[(FileNode, RowCounts)], cache: &'a NameCache) -> RowsByTa
     }
     let key =
         |it: &TableRows<'_>| it.relation_oid.map_or(TableKey::File(it.file), TableKey::Relation);
-    tables.sort_by_key(key);
-    tables.dedup_by(|later, kept| {
-        let is_same = key(later) == key(kept);
-        if is_same {
-            kept.rows += later.rows;
-        }
-        is_same
-    });
+    if !tables.is_sorted_by(|a, b| key(a) < key(b)) {
+        tables.sort_by_key(key);
+        tables.dedup_by(|later, kept| {
+            let is_same = key(later) == key(kept);
+            if is_same {
+                kept.rows += later.rows;
+            }
+            is_same
+        });
+    }
     tables
         .sort_by_key(|TableRows { rows, .. }| Reverse(rows.inserted + rows.updated + rows.deleted));
     tables

@@ -108,8 +108,11 @@ impl RowEncoder for TableStatements {
         });
         let is_checked =
             self.statements == ScriptKind::CheckedUndo && operation != ChangeKind::Insert;
-        RowStatement { table: &self.table, operation, is_checked, fields: fields.collect() }
-            .write(change, entries);
+        let mut statement =
+            RowStatement { table: &self.table, operation, is_checked, fields: SmallVec::new() };
+        // In place, since the list is large to move.
+        fields.for_each(|field| statement.fields.push(field));
+        statement.write(change, entries);
     }
 }
 
