@@ -201,6 +201,13 @@ impl Corpus {
         })
     }
 
+    /// The same segments in a folder that is taken for a server's, and so is read and not mapped.
+    pub fn pg_wal(&self) -> PathBuf {
+        self.derived("pg_wal", |segment, dir| {
+            fs::hard_link(segment, dir.join(segment.file_name().unwrap())).unwrap();
+        })
+    }
+
     /// The segments of the first GiB.
     pub fn first_gib(&self) -> PathBuf {
         let wanted = &files_in(&self.wal())[..64];

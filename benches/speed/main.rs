@@ -18,6 +18,8 @@ use corpus::{Corpus, EXTREMES, MAJOR, MOSTLY_DDL, PAGE_IMAGES, SMALL_RECORDS, TE
 use measure::{Comparison, Run, compare, evict, median};
 use support::{Install, scratch_dir};
 
+const VERDICT: &str = "find-restart --lsn START --pgdata";
+
 const SECTIONS: [(&str, fn()); 13] = [
     ("corpora", corpora),
     ("peers", peers),
@@ -102,29 +104,31 @@ fn peers() {
     let pairs = [
         ("verify", "--quiet"),
         ("stats", "--stats"),
-        ("find-restart --lsn START --pgdata", "--quiet"),
+        (VERDICT, "--quiet"),
         ("ddl --pgdata", "--quiet"),
         ("xacts", "--quiet"),
         ("xacts --pgdata", "--quiet"),
+        ("xacts --no-names", "--quiet"),
         ("dump", ""),
         ("dump --pgdata", ""),
     ];
     for workload in [SMALL_RECORDS, PAGE_IMAGES] {
         let corpus = Corpus::of(&workload);
-        for (ours, flags) in pairs {
-            let wal = corpus.wal();
+        let row = |ours, flags, wal: PathBuf, name: &str| {
             let result =
                 compare(&command(&corpus, ours, &wal), &pg_waldump(&corpus, flags, &wal), || ());
-            comparison_row(
-                ours,
-                &format!("`{}`", format!("pg_waldump {flags}").trim()),
-                workload.name,
-                &result,
-            );
+            let peer = format!("`{}`", format!("pg_waldump {flags}").trim());
+            comparison_row(ours, &peer, name, &result);
+        };
+        for ours in ["verify", VERDICT] {
+            row(ours, "--quiet", corpus.pg_wal(), &format!("{}, in a `pg_wal`", workload.name));
+        }
+        for (ours, flags) in pairs {
+            row(ours, flags, corpus.wal(), workload.name);
         }
     }
     let corpus = Corpus::of(&MOSTLY_DDL);
-    let (ours, wal) = ("find-restart --lsn START --pgdata", corpus.wal());
+    let (ours, wal) = (VERDICT, corpus.wal());
     let verdict = command(&corpus, ours, &wal).or_objecting();
     let result = compare(&verdict, &pg_waldump(&corpus, "--quiet", &wal), || ());
     comparison_row(ours, "`pg_waldump --quiet`", MOSTLY_DDL.name, &result);
@@ -183,7 +187,7 @@ fn threads() {
     for words in [
         "verify",
         "stats",
-        "find-restart --lsn START --pgdata",
+        VERDICT,
         "ddl --pgdata",
         "xacts",
         "dump",
@@ -214,7 +218,7 @@ fn scale() {
     let commands = [
         "verify",
         "stats --by relation --pgdata",
-        "find-restart --lsn START --pgdata",
+        VERDICT,
         "ddl --pgdata",
         "xacts --pgdata",
         "dump --pgdata",
