@@ -15,6 +15,8 @@ pub(crate) trait Append {
     fn integer(&mut self, value: impl itoa::Integer);
     /// A number with leading zeros up to `width` digits.
     fn padded(&mut self, value: u64, width: usize);
+    /// Two numbers under 100 in two digits, each after `separator`.
+    fn pairs(&mut self, separator: u8, numbers: [u64; 2]);
     fn hex(&mut self, bytes: &[u8]);
     /// Bytes as `bytea` prints them: `\x` and hexadecimal.
     fn bytea(&mut self, bytes: &[u8]);
@@ -68,6 +70,12 @@ impl Append for Vec<u8> {
         }
     }
 
+    #[inline(always)]
+    fn pairs(&mut self, separator: u8, numbers: [u64; 2]) {
+        let [[a, b], [c, d]] = [digits(numbers[0] as u32), digits(numbers[1] as u32)];
+        self.extend_from_slice(&[separator, a, b, separator, c, d]);
+    }
+
     fn hex(&mut self, bytes: &[u8]) {
         let digit = |nibble: u8| HEX_DIGITS[usize::from(nibble)];
         self.extend(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(byte & 0xF)]));
@@ -88,11 +96,11 @@ impl Append for Vec<u8> {
     #[inline]
     fn date_time(&mut self, time: DateTime, separator: u8) {
         self.padded(time.year().unsigned_abs().into(), 4);
-        let parts = [time.month(), time.day(), time.hour(), time.minute(), time.second()];
-        for (before, part) in [b'-', b'-', separator, b':', b':'].into_iter().zip(parts) {
-            self.push(before);
-            self.padded(part.unsigned_abs().into(), 2);
-        }
+        let number = |part: i8| u64::from(part.unsigned_abs());
+        self.pairs(b'-', [time.month(), time.day()].map(number));
+        self.push(separator);
+        self.padded(number(time.hour()), 2);
+        self.pairs(b':', [time.minute(), time.second()].map(number));
     }
 
     fn json_string(&mut self, mut text: &[u8]) {

@@ -88,6 +88,7 @@ impl Image<'_> {
         let hole_end = hole_start + usize::from(self.header.hole_len);
         let raw_len = PAGE_SIZE - usize::from(self.header.hole_len);
         page.clear();
+        page.reserve_exact(PAGE_SIZE);
         let restored_len = match self.compression() {
             None => {
                 page.extend_from_slice(self.bytes);

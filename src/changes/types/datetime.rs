@@ -125,11 +125,7 @@ impl Date {
         let (separator, order) = match style {
             DateStyle::Iso => {
                 out.padded(year, 4);
-                for part in [month, day] {
-                    out.push(b'-');
-                    out.padded(part, 2);
-                }
-                return;
+                return out.pairs(b'-', [month, day]);
             }
             DateStyle::Sql(order) => (b'/', order),
             DateStyle::Postgres(order) => (b'-', order),
@@ -166,10 +162,7 @@ pub(super) fn print_time(micros: u64, out: &mut Vec<u8>) {
 pub(super) fn print_clock(micros: u64, hour_width: usize, out: &mut Vec<u8>) {
     let seconds = micros / MICROS_PER_SECOND;
     out.padded(seconds / 3600, hour_width);
-    for part in [seconds / 60 % 60, seconds % 60] {
-        out.push(b':');
-        out.padded(part, 2);
-    }
+    out.pairs(b':', [seconds / 60 % 60, seconds % 60]);
     print_fraction(micros, out);
 }
 
