@@ -79,7 +79,7 @@ pub(crate) fn lines(snapshot: &Snapshot) -> impl Iterator<Item = impl Serialize>
         oldest_xid,
         next_xid,
         catalogs: Some(catalogs.iter().copied().filter_map(RowKind::store).collect()),
-        rows: rows.len(),
+        rows: rows.iter().filter(|it| RowKind::store(it.row.catalog()).is_some()).count(),
     };
     let rows = rows.iter().filter_map(|&SnapshotRow { file, tid, xmin, xmax, ref row }| {
         let (file, tid) = ((file.tablespace, file.database, file.number), (tid.block, tid.offset));
