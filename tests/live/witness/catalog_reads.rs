@@ -148,6 +148,14 @@ cases! {
         "ALTER FUNCTION lower(text) LEAKPROOF",
         "VACUUM",
     ) => Doubted(UNRESOLVED);
+    function_of_a_default_class_in_a_row_filter: 15, PGOUTPUT, history(
+        "CREATE FUNCTION compare(json, json) RETURNS int LANGUAGE internal IMMUTABLE STRICT AS 'byteacmp'
+         CREATE OPERATOR CLASS mine DEFAULT FOR TYPE json USING btree AS FUNCTION 1 compare(json, json)
+         ALTER TABLE t ADD j json DEFAULT '1'
+         ALTER PUBLICATION pub SET TABLE t WHERE (GREATEST(j, j) IS NOT NULL)",
+        "ALTER FUNCTION compare COST 5",
+        "VACUUM",
+    ) => Doubted(UNRESOLVED);
     builtin_function_with_no_row_filter: 18, PGOUTPUT, history("", "ALTER FUNCTION lower(text) LEAKPROOF", "VACUUM") => Works;
     builtin_element_type: 13, PGOUTPUT, history(
         "ALTER TABLE t ADD list date[] DEFAULT '{2000-01-01}'",
@@ -200,6 +208,14 @@ cases! {
         "CREATE PUBLICATION pub FOR TABLE t\nINSERT INTO t VALUES (2)",
         "VACUUM FREEZE",
     ) => Doubted(UNRESOLVED);
+    publication_made_between_two_changes: 18, ANY_PLUGIN, history(
+        "DROP PUBLICATION pub",
+        "",
+        "VACUUM FREEZE",
+    ).replace(
+        "INSERT INTO u VALUES (1, 'a')",
+        "CREATE PUBLICATION pub FOR ALL TABLES; INSERT INTO t VALUES (2)",
+    ) => Breaks(REMOVED);
     later_publication_that_is_not_chosen: 18, PGOUTPUT, history("", "CREATE PUBLICATION other FOR ALL TABLES", "VACUUM FREEZE") => Works;
     key_types_and_schema_of_an_unpublished_table: 13, PGOUTPUT, history(
         "CREATE SCHEMA s; CREATE TYPE s.mood AS ENUM ('calm'); ALTER TABLE u ADD m s.mood DEFAULT 'calm'

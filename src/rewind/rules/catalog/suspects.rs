@@ -3,7 +3,7 @@
 //! This is where the rule fails closed. [`Suspects::readers_of`] names every kind of row, and one
 //! gets no reader only for a stated reason.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -11,10 +11,10 @@ use super::readers::{Reader, ReaderIndex};
 use super::risk::{Certainty, Danger, Risk, changes_the_stream_by_existing};
 use super::roles::ConsumerRoles;
 use crate::catalog::rows::{
-    CatalogPart, Class, ConstraintKind, FileKind, Function, Index, Name, Readers, Row, RowType,
-    SystemCatalog, Treatment, Type,
+    CatalogPart, Class, ConstraintKind, FileKind, Function, Index, Name, OperatorClass, Readers,
+    Row, RowType, SystemCatalog, Treatment, Type,
 };
-use crate::catalog::{Catalog, CommitPoint, History, TemporaryRows, Version};
+use crate::catalog::{Catalog, CommitPoint, History, Moment, TemporaryRows, Version};
 use crate::pg::Oid;
 use crate::rewind::cleared::Cleared;
 use crate::rewind::evidence::Evidence;
@@ -37,6 +37,7 @@ pub(super) fn risks<'a>(
         indexes: OnceCell::new(),
         consumer_roles,
         namesakes: OnceCell::new(),
+        user_default_classes: RefCell::default(),
     };
     let dangers = [Danger::Lost, Danger::HalfLost, Danger::Frozen];
     let versions = evidence.history.touched();
@@ -68,6 +69,8 @@ struct Suspects<'a, 'b> {
     indexes: OnceCell<FxHashSet<(Oid, Oid)>>,
     /// By database and type or schema, the printed types that it can hide in `search_path`.
     namesakes: OnceCell<FxHashMap<(Oid, Oid), Vec<Oid>>>,
+    /// By database, whether it may have any.
+    user_default_classes: RefCell<FxHashMap<Oid, bool>>,
 }
 
 impl<'a> Suspects<'a, '_> {
@@ -135,8 +138,10 @@ impl<'a> Suspects<'a, '_> {
         let Some(row) = version.row() else { return self.readers_of_undecoded(version, danger) };
         let only_if = |condition: bool, reader| condition.then_some(reader);
         let is_builtin = row.key().owner.is_builtin();
-        // A row filter may use any built-in function, operator, type and collation, and no other.
+        // A row filter may name any built-in function, operator, type and collation, and no other.
         let in_filter = only_if(is_builtin, RowFilter);
+        // But GREATEST and the array operators call whatever a type's default class has.
+        let through_a_class = || only_if(self.may_have_user_default_class(database), RowFilter);
         let mut readers: Vec<Option<Reader>> = match row {
             _ if describes_a_catalog_in_use(row) => vec![Some(AnyChange)],
             Row::Class(class) => {
@@ -155,11 +160,14 @@ impl<'a> Suspects<'a, '_> {
             Row::Namespace(_) => vec![Some(PrintsNames(Catalog::Namespace)), in_filter],
             Row::Function(function) => vec![
                 Some(PrintsNames(Catalog::Function)),
-                in_filter,
+                in_filter.or_else(through_a_class),
                 only_if(may_be_loaded_with_a_relation(function), AnyChange),
                 only_if(may_compare(function), UserRange),
             ],
-            Row::Operator(_) | Row::Collation(_) | Row::TextSearchDictionary(_) => {
+            Row::Operator(_) => {
+                vec![Some(PrintsNames(Catalog::Operator)), in_filter.or_else(through_a_class)]
+            }
+            Row::Collation(_) | Row::TextSearchDictionary(_) => {
                 vec![Some(PrintsNames(row.catalog())), in_filter]
             }
             // An index and a range load only the functions for their own type.
@@ -324,6 +332,16 @@ impl<'a> Suspects<'a, '_> {
             next.tid.block.0 != version.tid.block.0
                 || !matches!(next.row(), Some(Row::Namespace(new)) if new.name == old.name)
         })
+    }
+
+    fn may_have_user_default_class(&self, database: Oid) -> bool {
+        let search = || {
+            let view = self.history.view(database, Moment::at(self.history.end().lsn));
+            let mut classes = self.history.every_in::<OperatorClass>(database);
+            !view.is_whole::<OperatorClass>()
+                || classes.any(|(_, class)| class.is_default && !class.oid.is_builtin())
+        };
+        *self.user_default_classes.borrow_mut().entry(database).or_insert_with(search)
     }
 
     fn indexes(&self) -> &FxHashSet<(Oid, Oid)> {

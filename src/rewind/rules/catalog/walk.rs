@@ -310,8 +310,15 @@ impl<'a> Walk<'a, '_> {
         let mut later = FxHashSet::default();
         // The consumer may use any other too, but no version of those can fail it.
         for &oid in publishing.union(&notable.altered).filter(|&&oid| may_be_used(oid)) {
-            if self.candidates::<Publication>(oid).any(|(version, _)| self.sees(version)) {
-                self.read_or_its_equal::<Publication>(oid);
+            let seen = self.candidates::<Publication>(oid).filter(|(it, _)| self.sees(it));
+            let is_new = seen.map(|(version, _)| self.is_too_new(version)).min();
+            if let Some(is_new) = is_new {
+                // The first changes must find no row of a new one, however like its later rows.
+                _ = if is_new {
+                    self.read_all(oid)
+                } else {
+                    self.read_or_its_equal::<Publication>(oid)
+                };
                 continue;
             }
             for (version, _) in self.versions::<Publication>(oid) {
