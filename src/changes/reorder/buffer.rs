@@ -160,7 +160,7 @@ impl<'a> ReorderBuffer<'a> {
             BatchEvent::Deliver(commit, subxids) => self.deliver(commit, &subxids, packed)?,
             BatchEvent::Skip(xid, subxids, lsn) => {
                 self.discard(xid, &subxids);
-                self.sink.invalidate(&self.traced.commit(xid, &subxids, lsn).at_end);
+                self.sink.invalidate(&self.traced.commit(xid, &subxids, lsn).forgotten().at_end);
             }
             BatchEvent::Abort(xid, subxids) => {
                 self.discard(xid, &subxids);
@@ -286,8 +286,8 @@ impl<'a> ReorderBuffer<'a> {
         if is_refused {
             self.refuse(commit.lsn);
         }
-        let mut traced = self.traced.commit(commit.xid, subxids, commit.lsn);
-        traced.start = traced.start.filter(|_| is_covered);
+        let traced = self.traced.commit(commit.xid, subxids, commit.lsn);
+        let traced = if is_covered { traced } else { traced.forgotten() };
         if is_refused {
             self.store.drain(queue, |entry| account(entry, &mut self.report).map(drop))?;
         } else {

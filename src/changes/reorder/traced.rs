@@ -40,6 +40,15 @@ pub(super) struct TracedCommit<'a> {
     pub(super) at_end: Vec<Invalidated>,
 }
 
+impl TracedCommit<'_> {
+    /// For a transaction that the plugin is not given: `ReorderBufferForget` executes only its own.
+    pub(super) fn forgotten(self) -> Self {
+        let lists = self.own.chunk_by(|a, b| Arc::ptr_eq(&a.1, &b.1));
+        let at_end = lists.flat_map(|repeats| repeats[0].1.iter().copied()).collect();
+        Self { at_end, ..Self::default() }
+    }
+}
+
 pub(super) struct TraceBuffer {
     layout: &'static Layout,
     pub(super) open: Tracker<TracedWork>,

@@ -138,9 +138,19 @@ pub(super) fn named_history(server: &Server) -> Lsn {
     }
     long.sql("DELETE FROM typed; COMMIT");
     server.each(ODDITIES);
-    server.connect("template1").unwrap().sql(
+    let mut elsewhere = server.connect("template1").unwrap();
+    elsewhere.sql(
         "CREATE TABLE elsewhere AS SELECT 1; SELECT pg_logical_emit_message(false, 'other', '')",
     );
+    // Neither of these is always sent, and both are open across DDL.
+    elsewhere.sql("BEGIN; INSERT INTO elsewhere VALUES (2)");
+    long.sql("SELECT pg_replication_origin_session_setup('upstream')");
+    long.sql("BEGIN; INSERT INTO typed (id) VALUES (200)");
+    server.sql("ALTER TABLE a ADD last int");
+    for session in [&mut elsewhere, &mut long] {
+        change_every_table(server);
+        session.sql("COMMIT");
+    }
     change_every_table(server);
     from
 }
