@@ -83,7 +83,9 @@ impl Workload<'_> {
             },
             // One of several duplicates.
             17 => {
-                format!("DELETE FROM ONLY {name} WHERE ctid = (SELECT max(ctid) FROM ONLY {name})")
+                // One of several duplicates, chosen by its values, since twins may store rows elsewhere.
+                let last = format!("SELECT ctid FROM ONLY {name} t ORDER BY t::text DESC LIMIT 1");
+                format!("DELETE FROM ONLY {name} WHERE ctid = ({last})")
             }
             _ => format!("DELETE FROM {name} WHERE id % 13 = {}", id % 13),
         }

@@ -110,8 +110,7 @@ fn old_rows_are_those_that_a_twin_logs() {
         for level in LEVELS.into_iter().rev() {
             let mut server = server(major, seed, level);
             let start = run_twin(&mut server, history, None);
-            let (rows, twins) = (contents(&server, "postgres"), contents(&full, "postgres"));
-            assert!(rows == twins, "at {level}, the twins have come to differ");
+            assert_same_text(&contents(&server, "postgres"), &contents(&full, "postgres"));
             if level == "logical" {
                 logged = witnessed(&server).concat();
             }
