@@ -99,11 +99,11 @@ impl BodyParts {
     /// On success every part lies inside `body`, and together they fill it exactly.
     #[inline(always)]
     pub(super) fn decode(&mut self, body: &[u8], layout: &Layout) -> Result<(), Malformed> {
-        (self.block_count, self.main_len, self.image_len) = (0, 0, 0);
-        (self.origin, self.top_xid) = (0, Xid::INVALID);
+        (self.image_len, self.origin, self.top_xid) = (0, 0, Xid::INVALID);
         if self.decode_commonest(body).is_some() {
             return Ok(());
         }
+        (self.block_count, self.main_len) = (0, 0);
         let mut rest = body;
         let mut payload_len = 0;
         while rest.len() > payload_len {

@@ -72,7 +72,8 @@ impl<'a> RecordHeader<'a> {
     /// XLOG_SWITCH, after which the rest of the segment is padding.
     #[inline]
     pub(super) fn is_switch(self) -> bool {
-        self.rmgr() == RmgrId::XLOG && self.0[16] & 0xF0 == 0x40
+        // `xl_info` and `xl_rmid` at once.
+        u16::from_le_bytes(self.field(16)) & 0xFFF0 == u16::from_le_bytes([0x40, RmgrId::XLOG.0])
     }
 }
 
@@ -148,7 +149,7 @@ impl<'a> Record<'a> {
         self.parts.top_xid.is_valid().then_some(self.parts.top_xid)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn main_data(&self) -> &'a [u8] {
         &self.body[self.body.len() - self.parts.main_len..]
     }
@@ -159,10 +160,11 @@ impl<'a> Record<'a> {
         self.parts.image_len
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn blocks(&self) -> impl ExactSizeIterator<Item = BlockRef<'a>> + use<'a> {
-        let (payload, layout) = (&self.body[self.parts.payload_start..], self.layout);
-        self.parts.blocks().iter().map(move |header| BlockRef { header, payload, layout })
+        let Self { body, parts, layout, .. } = *self;
+        let payload_start = parts.payload_start;
+        parts.blocks().iter().map(move |header| BlockRef { header, body, payload_start, layout })
     }
 
     #[inline(always)]
@@ -175,7 +177,8 @@ impl<'a> Record<'a> {
 #[derive(Clone, Copy)]
 pub(crate) struct BlockRef<'a> {
     header: &'a BlockHeader,
-    payload: &'a [u8],
+    body: &'a [u8],
+    payload_start: usize,
     layout: &'static Layout,
 }
 
@@ -209,8 +212,7 @@ impl<'a> BlockRef<'a> {
     /// The resource manager's data for this page; empty if there is none.
     #[inline]
     pub(crate) fn data(&self) -> &'a [u8] {
-        let start = self.header.payload_offset + usize::from(self.header.image.len);
-        &self.payload[start..][..usize::from(self.header.data_len)]
+        &self.payload()[usize::from(self.header.image.len)..][..usize::from(self.header.data_len)]
     }
 
     /// The page as it was just after this record.
@@ -219,8 +221,14 @@ impl<'a> BlockRef<'a> {
         let header = self.header.image;
         self.header.has_image().then(|| Image {
             header,
-            bytes: &self.payload[self.header.payload_offset..][..usize::from(header.len)],
+            bytes: &self.payload()[..usize::from(header.len)],
             flags: &self.layout.image_flags,
         })
+    }
+
+    /// The body from this block's image and data on.
+    #[inline]
+    fn payload(&self) -> &'a [u8] {
+        &self.body[self.payload_start + self.header.payload_offset..]
     }
 }

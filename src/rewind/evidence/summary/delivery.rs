@@ -24,6 +24,7 @@ impl Subject {
         }
     }
 
+    #[inline]
     pub(crate) fn database(self) -> Oid {
         match self {
             Self::File(file) => file.database,
