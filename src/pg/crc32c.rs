@@ -124,15 +124,9 @@ mod tests {
         let header = bytes.last_chunk().unwrap();
         for len in 0..bytes.len() {
             let body = &bytes[..len];
-            assert_eq!(
-                RecordChecksum::new().of(body, header),
-                checksum(&[body, header].concat()),
-                "{len}"
-            );
-            assert_eq!(
-                RecordChecksum::new().of(body, header),
-                portable_record_checksum(body, header)
-            );
+            let expected = checksum(&[body, header].concat());
+            assert_eq!(RecordChecksum::new().of(body, header), expected, "{len}");
+            assert_eq!(portable_record_checksum(body, header), expected, "{len}");
         }
     }
 }

@@ -72,8 +72,7 @@ impl<'a> RecordHeader<'a> {
     /// XLOG_SWITCH, after which the rest of the segment is padding.
     #[inline]
     pub(super) fn is_switch(self) -> bool {
-        // `xl_info` and `xl_rmid` at once.
-        u16::from_le_bytes(self.field(16)) & 0xFFF0 == u16::from_le_bytes([0x40, RmgrId::XLOG.0])
+        self.rmgr() == RmgrId::XLOG && self.0[16] & 0xF0 == 0x40
     }
 }
 

@@ -34,7 +34,7 @@ impl Encoder for ScriptKind {
         let is_subscribers = *self == Self::Repeat && table.published.is_some();
         Ok(Some(Box::new(TableStatements {
             table: SqlTable::new(table, is_subscribers),
-            statements: *self,
+            kind: *self,
         })))
     }
 
@@ -87,12 +87,12 @@ impl Encoder for ScriptKind {
 
 struct TableStatements {
     table: SqlTable,
-    statements: ScriptKind,
+    kind: ScriptKind,
 }
 
 impl RowEncoder for TableStatements {
     fn encode(&self, change: Decoded<'_>, entries: &mut Entries<'_>) {
-        let is_undo = self.statements != ScriptKind::Repeat;
+        let is_undo = self.kind != ScriptKind::Repeat;
         let operation = match change.operation {
             ChangeKind::Insert if is_undo => ChangeKind::Delete,
             ChangeKind::Delete if is_undo => ChangeKind::Insert,
@@ -106,8 +106,7 @@ impl RowEncoder for TableStatements {
                 (before, after) => Transition { column, before, after },
             }
         });
-        let is_checked =
-            self.statements == ScriptKind::CheckedUndo && operation != ChangeKind::Insert;
+        let is_checked = self.kind == ScriptKind::CheckedUndo && operation != ChangeKind::Insert;
         let mut statement =
             RowStatement { table: &self.table, operation, is_checked, fields: SmallVec::new() };
         // In place, since the list is large to move.

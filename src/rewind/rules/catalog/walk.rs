@@ -310,15 +310,13 @@ impl<'a> Walk<'a, '_> {
         let mut later = FxHashSet::default();
         // The consumer may use any other too, but no version of those can fail it.
         for &oid in publishing.union(&notable.altered).filter(|&&oid| may_be_used(oid)) {
-            let seen = self.candidates::<Publication>(oid).filter(|(it, _)| self.sees(it));
-            let is_new = seen.map(|(version, _)| self.is_too_new(version)).min();
-            if let Some(is_new) = is_new {
-                // The first changes must find no row of a new one, however like its later rows.
-                _ = if is_new {
-                    self.read_all(oid)
-                } else {
-                    self.read_or_its_equal::<Publication>(oid)
-                };
+            let seen = || self.candidates::<Publication>(oid).filter(|(it, _)| self.sees(it));
+            if seen().any(|(version, _)| !self.is_too_new(version)) {
+                self.read_or_its_equal::<Publication>(oid);
+                continue;
+            } else if seen().next().is_some() {
+                // It was made among the changes, and the first of them must find no row at all.
+                self.read_all::<Publication>(oid);
                 continue;
             }
             for (version, _) in self.versions::<Publication>(oid) {
