@@ -70,6 +70,7 @@ pub(super) struct Transactions {
     pub(super) mass_changes: Ranking,
     /// This many rows deleted or updated make a mass change.
     pub(super) min_rows: u64,
+    /// Those of the transaction in hand, one entry for each file.
     rows: Vec<(TableId, RowCounts)>,
     /// With which table a file's rows counted last, if any, and in which epoch.
     tables_of_files: FxHashMap<FileNode, (Option<usize>, Option<TableId>)>,
@@ -104,9 +105,7 @@ impl Transactions {
         let millis = u64::try_from(micros / 1000).unwrap_or(0);
         let rows = &self.rows;
         let kept = std::cell::LazyCell::new(|| {
-            let mut rows = rows.clone();
-            rows.sort_by_key(|(_, it)| Reverse(it.inserted + it.updated + it.deleted));
-            Rc::new(Transaction { listed: listed.clone(), time, millis, rows })
+            Rc::new(Transaction { listed: listed.clone(), time, millis, rows: by_table(rows) })
         });
         self.largest.offer(listed.activity.bytes, || Rc::clone(&kept));
         if millis > 0 {
@@ -132,7 +131,7 @@ impl Transactions {
         let lsn = listed.first.unwrap_or_default();
         let epoch = names.history.epoch(Moment::at(lsn));
         self.rows.clear();
-        for &(file, rows) in &listed.activity.rows {
+        for &(file, ref rows) in &listed.activity.rows {
             let (_, table) = match self.tables_of_files.entry(file) {
                 Entry::Occupied(known) if known.get().0 == epoch => *known.get(),
                 other => {
@@ -144,12 +143,18 @@ impl Transactions {
                     *other.insert_entry((epoch, counts.then(|| tables.id(owner)))).get()
                 }
             };
-            self.rows.extend(table.map(|table| (table, rows)));
+            if let Some(table) = table {
+                self.rows.push((table, *rows));
+            }
         }
-        self.rows.sort_by_key(|&(table, _)| table);
-        self.rows.dedup_by(|(table, rows), (kept, sum)| {
-            *sum += if table == kept { *rows } else { RowCounts::default() };
-            table == kept
-        });
     }
+}
+
+/// Joins the files of each table, and puts the most rows first.
+fn by_table(files: &[(TableId, RowCounts)]) -> Vec<(TableId, RowCounts)> {
+    let mut tables = BTreeMap::<TableId, RowCounts>::new();
+    files.iter().for_each(|&(table, rows)| *tables.entry(table).or_default() += rows);
+    let mut tables = Vec::from_iter(tables);
+    tables.sort_by_key(|(_, it)| Reverse(it.inserted + it.updated + it.deleted));
+    tables
 }
