@@ -127,25 +127,33 @@ impl HeapPage {
         })?;
         let old_lower = self.u16_at(LOWER_AT);
         self.0[old_lower..lower].fill(0);
+        self.set_u16(LOWER_AT, lower);
+        Some(self.place(at, upper, len))
+    }
+
+    /// Gives the line pointer at `at` the room of a tuple at `upper`, below all the others.
+    #[inline]
+    fn place(&mut self, at: usize, upper: usize, len: usize) -> &mut [u8] {
         let pointer = upper as u32 | LP_NORMAL | (len as u32) << 17;
         self.0[at..at + LINE_POINTER_LEN].copy_from_slice(&pointer.to_le_bytes());
-        self.set_u16(LOWER_AT, lower);
         self.set_u16(UPPER_AT, upper);
-        Some(&mut self.0[upper..upper + len])
+        &mut self.0[upper..upper + len]
     }
 
     /// A copy without the room of removed tuples, nor the line pointers after the last tuple's.
     fn compacted(&self) -> Option<Self> {
         let mut copy = Self::empty(self.knowledge());
-        let mut room = PAGE_SIZE - page::HEADER_LEN;
+        let (mut lower, mut upper) = (page::HEADER_LEN, PAGE_SIZE);
         for pointer in self.view().line_pointers() {
             if let (offset, LinePointer::Normal(bytes)) = pointer.ok()? {
-                // On a damaged page tuples overlap, and the copy must not be compacted in turn.
-                room = room.checked_sub(bytes.len().next_multiple_of(MAX_ALIGN))?;
-                room.checked_sub(usize::from(offset) * LINE_POINTER_LEN)?;
-                copy.allocate(offset, bytes.len())?.copy_from_slice(bytes);
+                let (at, room) = (pointer_at(offset), bytes.len().next_multiple_of(MAX_ALIGN));
+                lower = at + LINE_POINTER_LEN;
+                // On a damaged page tuples overlap, and so may not fit.
+                upper = upper.checked_sub(room).filter(|&upper| lower <= upper)?;
+                copy.place(at, upper, bytes.len()).copy_from_slice(bytes);
             }
         }
+        copy.set_u16(LOWER_AT, lower);
         Some(copy)
     }
 
