@@ -1,5 +1,6 @@
 //! A table's rows as COPY text, CSV, SQL or JSON, and the script around them.
 
+use super::bytes::has_byte;
 use crate::catalog::View;
 use crate::catalog::rows::{Attribute, Class, Index};
 use crate::changes::format::json;
@@ -150,7 +151,8 @@ impl RowWriter {
     #[inline]
     pub(super) fn write(&self, row: &DecodedRow, out: &mut Vec<u8>) -> bool {
         let values = self.fields.iter().map(|field| (field, row.value(field.index)));
-        let is_exact = values.clone().all(|(_, value)| matches!(value, Cell::Null | Cell::Text(_)));
+        let is_exact = (self.fields.iter())
+            .all(|field| matches!(row.cells[field.index], Cell::Null | Cell::Text(_)));
         match self.format {
             TableFormat::Json => {
                 out.push(b'{');
@@ -174,10 +176,15 @@ impl RowWriter {
                 out.push(b'}');
             }
             _ if !is_exact => return false,
-            TableFormat::Copy => out.separated("\t", values, |out, (_, value)| match value {
-                Cell::Text(text) => copy(text, out),
-                _ => out.text(r"\N"),
-            }),
+            TableFormat::Copy => {
+                // One search of the whole row is far cheaper than one of each short value.
+                let is_plain = !has_byte(&row.bytes, is_escaped_by_copy);
+                out.separated("\t", &self.fields, |out, field| match row.value(field.index) {
+                    Cell::Text(text) if is_plain => out.extend_from_slice(text),
+                    Cell::Text(text) => copy(text, out),
+                    _ => out.text(r"\N"),
+                });
+            }
             TableFormat::Csv => out.separated(",", values, |out, (_, value)| {
                 if let Cell::Text(text) = value {
                     csv(text, self.fields.len(), out);
@@ -200,12 +207,13 @@ impl RowWriter {
     }
 }
 
+fn is_escaped_by_copy(byte: u8) -> bool {
+    (0x08..=0x0D).contains(&byte) | (byte == b'\\')
+}
+
 /// `CopyAttributeOutText`.
-#[inline]
 fn copy(text: &[u8], out: &mut Vec<u8>) {
-    // Without a branch, this compiles to vector instructions.
-    let is_escaped = |byte: u8| (0x08..=0x0D).contains(&byte) | (byte == b'\\');
-    if !text.iter().fold(false, |found, &byte| found | is_escaped(byte)) {
+    if !has_byte(text, is_escaped_by_copy) {
         return out.extend_from_slice(text);
     }
     for &byte in text {
@@ -220,9 +228,9 @@ fn copy(text: &[u8], out: &mut Vec<u8>) {
 /// `CopyAttributeOutCSV`, for a row of so many columns.
 #[inline]
 fn csv(text: &[u8], columns: usize, out: &mut Vec<u8>) {
-    let is_special = |byte: u8| matches!(byte, b',' | b'"' | b'\n' | b'\r');
+    let is_special = |byte| (byte == b',') | (byte == b'"') | (byte == b'\n') | (byte == b'\r');
     let looks_like_the_end = columns == 1 && text == br"\.";
-    if !text.is_empty() && !looks_like_the_end && !text.iter().any(|&byte| is_special(byte)) {
+    if !text.is_empty() && !looks_like_the_end && !has_byte(text, is_special) {
         return out.extend_from_slice(text);
     }
     out.push(b'"');

@@ -12,6 +12,7 @@
 //! A base from before the point is rolled forward, as in a real recovery. A later one, such as a
 //! running server's directory, will do too: what has changed since is in the WAL's page images.
 
+mod bytes;
 mod error;
 mod format;
 mod origins;
