@@ -81,7 +81,6 @@ impl Workload<'_> {
                 }
                 _ => format!("UPDATE {name} SET id = (id + 31) % 200 WHERE {some}"),
             },
-            // One of several duplicates.
             17 => {
                 // One of several duplicates, chosen by its values, since twins may store rows elsewhere.
                 let last = format!("SELECT ctid FROM ONLY {name} t ORDER BY t::text DESC LIMIT 1");
